@@ -1,0 +1,153 @@
+//! Follows a program into the programs that it starts, even with an environment of its own making.
+//!
+//! This runs in `vfork` children too, so it keeps to the stack where it can.
+
+use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+
+use hetscope_trace::layout::{PREFIX_VARIABLE, PROGRAMS};
+use hetscope_trace::ring::Status;
+
+use crate::arch::SavedArguments;
+use crate::call::{Call, Parameters};
+use crate::config::{self, PRELOAD_VARIABLE, VARIABLES, value_of};
+use crate::entry::Entry;
+use crate::{files, process, system};
+
+// The forms with no environment parameter go on to the forms with one, which are wrapped here too.
+traced! { None;
+    execve(path, arguments, environment) PLAIN => replaces(Some(path), 2);
+    execvpe(file, arguments, environment) PLAIN => replaces(Some(file), 2);
+    execveat(folder, path, arguments, environment, flags) PLAIN => replaces(None, 3);
+    fexecve(fd, arguments, environment) PLAIN => replaces(None, 2);
+    execv(path, arguments) PLAIN => inherits(libc::execve);
+    execvp(file, arguments) PLAIN => inherits(libc::execvpe);
+    // The old versions run a file that is no program as a shell script.
+    posix_spawn "@@" "GLIBC_2.15" (pid, path, actions, options, arguments, environment) PLAIN => starts(Some(path), 5);
+    posix_spawn "@" "GLIBC_2.2.5" (pid, path, actions, options, arguments, environment) PLAIN => starts(Some(path), 5);
+    posix_spawnp "@@" "GLIBC_2.15" (pid, file, actions, options, arguments, environment) PLAIN => starts(Some(file), 5);
+    posix_spawnp "@" "GLIBC_2.2.5" (pid, file, actions, options, arguments, environment) PLAIN => starts(Some(file), 5);
+}
+
+traced_variadic! { None;
+    execl via c"execve" PLAIN => lists(libc::execve, false);
+    execle via c"execve" PLAIN => lists(libc::execve, true);
+    execlp via c"execvpe" PLAIN => lists(libc::execvpe, false);
+}
+
+type Strings = *const *const c_char;
+type Exec = unsafe extern "C" fn(*const c_char, Strings, Strings) -> libc::c_int;
+
+/// Lends `words` words: from the stack, or if they are many, mapped. A `vfork` child that goes on
+/// to `exec` leaves such a mapping behind in its parent.
+#[inline(never)]
+fn with_room(words: usize, work: impl FnOnce(Option<&mut [usize]>) -> usize) -> usize {
+    let mut small = [MaybeUninit::<usize>::uninit(); 512];
+    if let Some(small) = small.get_mut(..words) {
+        small.fill(MaybeUninit::new(0));
+        // SAFETY: they have just been set.
+        return work(Some(unsafe { small.assume_init_mut() }));
+    }
+    let bytes = words * size_of::<usize>();
+    let Ok(memory) = system::map_zeros(bytes) else { return work(None) };
+    // SAFETY: the mapping has that size, and nothing borrows it when it is removed.
+    unsafe {
+        let result = work(Some(std::slice::from_raw_parts_mut(memory.cast(), words)));
+        let _ = rustix::mm::munmap(memory, bytes);
+        result
+    }
+}
+
+/// Tells the recorder of a program, so that it can say so if the agent cannot enter it.
+#[inline(never)]
+unsafe fn note_program(path: usize) {
+    // SAFETY: the caller passes a string. A wrong pointer makes `exec` fail, not crash.
+    let is_readable = unsafe {
+        crate::arch::system_call(libc::SYS_access, [path, libc::X_OK as usize, 0, 0])
+            != -(libc::EFAULT as isize)
+    };
+    if is_readable {
+        // SAFETY: see above.
+        let path = unsafe { CStr::from_ptr(path as *const c_char) }.to_bytes_with_nul();
+        system::without_signals(|| files::append_to_shared(PROGRAMS, path));
+    }
+}
+
+/// Makes the call with the agent's variables in parameter `index`, the environment.
+#[inline(always)]
+unsafe fn starts(mut call: Call<impl Parameters>, path: Option<usize>, index: usize) -> usize {
+    let config = config::get();
+    // SAFETY: the parameters are as `execve` wants them, and stay so.
+    unsafe {
+        if let Some(path) = path {
+            note_program(path);
+        }
+        let given = config::strings(call.parameters.as_ref()[index] as Strings);
+        let value = |name| given.clone().find_map(|setting| value_of(setting.to_bytes(), name));
+        let preload = value(PRELOAD_VARIABLE).unwrap_or_default();
+        // Another recording may have begun inside this one, with another copy of the agent.
+        let has_agent = config::preloaded(preload).any(config::is_agent);
+        let has_settings = value(PREFIX_VARIABLE).is_some();
+        if has_agent && has_settings {
+            return call.pass();
+        }
+
+        let separator: &[u8] = if preload.is_empty() { b"" } else { b":" };
+        let parts = [PRELOAD_VARIABLE.as_bytes(), b"=", config.library.bytes(), separator, preload];
+        let text_words =
+            parts.iter().map(|part| part.len()).sum::<usize>() / size_of::<usize>() + 1;
+        with_room(text_words + given.clone().count() + VARIABLES.len() + 2, |room| {
+            let Some(room) = room else { return call.pass() };
+            let (text, list) = room.split_at_mut(text_words);
+            let bytes = zerocopy::IntoBytes::as_mut_bytes(text);
+            bytes
+                .iter_mut()
+                .zip(parts.iter().copied().flatten())
+                .for_each(|(to, from)| *to = *from);
+
+            let kept = given
+                .clone()
+                .filter(|s| has_agent || value_of(s.to_bytes(), PRELOAD_VARIABLE).is_none());
+            let ours = config.settings.iter().filter(|s| !has_settings && !s.bytes().is_empty());
+            let settings = (kept.chain(ours.map(|setting| setting.c_str())))
+                .map(|setting| setting.as_ptr() as usize)
+                .chain((!has_agent).then_some(text.as_ptr() as usize));
+            list.iter_mut().zip(settings).for_each(|(to, from)| *to = from);
+            call.parameters.as_mut()[index] = list.as_ptr() as usize;
+            call.pass()
+        })
+    }
+}
+
+#[inline(always)]
+unsafe fn replaces(call: Call<impl Parameters>, path: Option<usize>, index: usize) -> usize {
+    process::note_ending(Status::REPLACED);
+    // SAFETY: as for `starts`.
+    let result = unsafe { starts(call, path, index) };
+    process::note_ending(0);
+    result
+}
+
+#[inline(always)]
+unsafe fn inherits(call: Call<[usize; 2]>, exec: Exec) -> usize {
+    let [path, arguments] = call.parameters;
+    // SAFETY: this is what the C library does itself.
+    unsafe { exec(path as _, arguments as _, config::environment()) as usize }
+}
+
+/// For the forms that list their arguments, up to a null pointer.
+unsafe fn lists(_: &Entry, saved: &SavedArguments, exec: Exec, has_environment: bool) -> usize {
+    // SAFETY: it reads up to the null pointer, and one more if an environment follows.
+    unsafe {
+        let count = (1..).take_while(|&index| saved.integer(index) != 0).count();
+        let environment = match has_environment {
+            true => saved.integer(count + 2) as Strings,
+            false => config::environment(),
+        };
+        with_room(count + 1, |room| {
+            let Some(arguments) = room else { return usize::MAX };
+            (arguments.iter_mut().zip(1..)).for_each(|(to, index)| *to = saved.integer(index));
+            exec(saved.integer(0) as _, arguments.as_ptr().cast(), environment) as usize
+        })
+    }
+}

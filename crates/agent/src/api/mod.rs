@@ -1,0 +1,9 @@
+//! One table of functions for each module, and the functions that the agent watches for itself.
+
+mod children;
+mod lifecycle;
+mod memory;
+pub mod mpi;
+mod posixio;
+mod pthread;
+mod stdio;

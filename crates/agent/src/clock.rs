@@ -1,0 +1,62 @@
+//! The clock that stamps events: the cycle counter where the kernel trusts it.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use hetscope_trace::definition::ClockPoint;
+
+use crate::{arch, config, system};
+
+static USES_CYCLES: AtomicBool = AtomicBool::new(true);
+
+#[inline(always)]
+pub fn ticks() -> u64 {
+    if USES_CYCLES.load(Relaxed) { arch::cycle_counter() } else { steady_ns() }
+}
+
+fn read(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable. These clocks always exist, so `errno` is not touched.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// NTP does not slew this clock, so it is a straight line in cycles.
+#[cold]
+fn steady_ns() -> u64 {
+    read(libc::CLOCK_MONOTONIC_RAW)
+}
+
+/// Reads `inner` between two readings of `outer`, and keeps the try that was least interrupted.
+fn together(outer: impl Fn() -> u64, inner: impl Fn() -> u64) -> (u64, u64) {
+    let tries = [(); 3].map(|()| (outer(), inner(), outer()));
+    let best = tries.into_iter().min_by_key(|(before, _, after)| after.wrapping_sub(*before));
+    best.map_or((0, 0), |(before, inner, after)| (before.midpoint(after), inner))
+}
+
+pub fn point() -> ClockPoint {
+    let (ticks, ns) = together(ticks, steady_ns);
+    in_chosen_ticks(ClockPoint { ticks, ns })
+}
+
+/// Corrects a point that was taken before [`choose`].
+pub fn in_chosen_ticks(point: ClockPoint) -> ClockPoint {
+    if USES_CYCLES.load(Relaxed) { point } else { ClockPoint { ticks: point.ns, ..point } }
+}
+
+pub fn unix_offset_ns() -> i64 {
+    let (steady, unix) = together(steady_ns, || read(libc::CLOCK_REALTIME));
+    unix.wrapping_sub(steady) as i64
+}
+
+/// Picks the clock, and returns a number that is equal for processes that read the same one.
+pub fn choose(scratch: &mut [u8]) -> u64 {
+    // The kernel takes the counter off this list if it differs between cores or changes its rate.
+    let sources = c"/sys/devices/system/clocksource/clocksource0/available_clocksource";
+    let mut sources = system::read_start(sources, scratch).split(u8::is_ascii_whitespace);
+    let uses_cycles = config::get().allows_cycle_counter() && sources.any(|name| name == b"tsc");
+    USES_CYCLES.store(uses_cycles, Relaxed);
+
+    let boot = crc32fast::hash(system::read_start(c"/proc/sys/kernel/random/boot_id", scratch));
+    let namespace = crc32fast::hash(system::read_link(c"/proc/self/ns/time", scratch));
+    u64::from(boot) << 32 | u64::from(namespace ^ u32::from(uses_cycles))
+}

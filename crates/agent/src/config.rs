@@ -1,0 +1,140 @@
+//! What the recorder asks for, from the environment as it was at start-up.
+
+use std::cell::UnsafeCell;
+use std::ffi::{CStr, c_char};
+
+use hetscope_trace::layout::{Api, MODULES_VARIABLE, PREFIX_VARIABLE, RING_PREFIX_VARIABLE};
+use hetscope_trace::runtime::file_name;
+
+use crate::system::Text;
+
+unsafe extern "C" {
+    static environ: *const *const c_char;
+}
+
+pub const PRELOAD_VARIABLE: &str = "LD_PRELOAD";
+/// Set to `monotonic`, it keeps the agent off the cycle counter.
+const CLOCK_VARIABLE: &str = "HETSCOPE_CLOCK";
+/// The variables that a child needs besides `LD_PRELOAD`.
+pub const VARIABLES: [&str; 4] =
+    [PREFIX_VARIABLE, RING_PREFIX_VARIABLE, MODULES_VARIABLE, CLOCK_VARIABLE];
+
+/// Copies, since programs overwrite their environment to change their title in `ps`.
+pub struct Config {
+    /// `NAME=value` for each of [`VARIABLES`], or nothing.
+    pub settings: [Text; VARIABLES.len()],
+    /// This library, as `LD_PRELOAD` names it.
+    pub library: Text,
+    /// Launchers pass the settings on, and record nothing themselves.
+    is_launcher: bool,
+}
+
+struct Shared(UnsafeCell<Config>);
+
+// SAFETY: only `read` writes to it, once, before any wrapper is bound.
+unsafe impl Sync for Shared {}
+
+static CONFIG: Shared = Shared(UnsafeCell::new(Config {
+    settings: [Text::EMPTY; VARIABLES.len()],
+    library: Text::EMPTY,
+    is_launcher: false,
+}));
+
+pub fn environment() -> *const *const c_char {
+    // SAFETY: reads a pointer.
+    unsafe { environ }
+}
+
+pub fn is_readable() -> bool {
+    // A program that has called `clearenv` has been through our constructor.
+    !environment().is_null()
+}
+
+/// The strings of a list such as `environ`.
+///
+/// # Safety
+/// `list` is null or ends in a null pointer, and outlives the iterator.
+pub unsafe fn strings<'a>(list: *const *const c_char) -> impl Iterator<Item = &'a CStr> + Clone {
+    // SAFETY: it stops at the first null pointer.
+    (0..).map_while(move |index| unsafe {
+        let string = if list.is_null() { return None } else { *list.add(index) };
+        (!string.is_null()).then(|| CStr::from_ptr(string))
+    })
+}
+
+/// The value in `NAME=value`, if that is the name.
+pub fn value_of<'a>(setting: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    setting.strip_prefix(name.as_bytes())?.strip_prefix(b"=")
+}
+
+pub fn variable(name: &str) -> Option<&'static [u8]> {
+    // SAFETY: the C library keeps `environ` well formed.
+    unsafe { strings(environment()) }.find_map(|setting| value_of(setting.to_bytes(), name))
+}
+
+/// The libraries in a value of `LD_PRELOAD`.
+pub fn preloaded(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|byte| b": ".contains(byte))
+}
+
+pub fn is_agent(path: &[u8]) -> bool {
+    file_name(path).starts_with(b"libhetscope-agent")
+}
+
+/// Called once, by the thread that binds the entries.
+pub fn read() -> &'static Config {
+    // SAFETY: see `Shared`.
+    let config = unsafe { &mut *CONFIG.0.get() };
+    for (setting, name) in config.settings.iter_mut().zip(VARIABLES) {
+        if let Some(value) = variable(name) {
+            setting.set(&[name.as_bytes(), b"=", value]);
+        }
+    }
+    let mut libraries = preloaded(variable(PRELOAD_VARIABLE).unwrap_or_default());
+    if let Some(path) = libraries.find(|path| is_agent(path)) {
+        config.library.set(&[path]);
+    }
+    // SAFETY: the kernel gives every program the path that started it.
+    config.is_launcher = unsafe {
+        let path = libc::getauxval(libc::AT_EXECFN) as *const c_char;
+        !path.is_null() && hetscope_trace::runtime::is_launcher(CStr::from_ptr(path).to_bytes())
+    };
+    config
+}
+
+pub fn get() -> &'static Config {
+    // SAFETY: see `Shared`.
+    unsafe { &*CONFIG.0.get() }
+}
+
+impl Config {
+    fn value(&self, name: &str) -> Option<&[u8]> {
+        self.settings.iter().find_map(|setting| value_of(setting.bytes(), name))
+    }
+
+    pub fn prefix(&self) -> &[u8] {
+        self.value(PREFIX_VARIABLE).unwrap_or_default()
+    }
+
+    /// The trace's folder, with its last slash.
+    pub fn folder(&self) -> &[u8] {
+        let prefix = self.prefix();
+        &prefix[..prefix.len() - file_name(prefix).len()]
+    }
+
+    pub fn ring_prefix(&self) -> &[u8] {
+        self.value(RING_PREFIX_VARIABLE).unwrap_or(self.prefix())
+    }
+
+    pub fn allows_cycle_counter(&self) -> bool {
+        self.value(CLOCK_VARIABLE) != Some(b"monotonic")
+    }
+
+    /// Whether to wrap the functions of `api`, or with `None`, those that are never recorded.
+    pub fn wants(&self, api: Option<Api>) -> bool {
+        let mut modules = self.value(MODULES_VARIABLE).unwrap_or_default().split(|&b| b == b',');
+        !self.prefix().is_empty()
+            && api
+                .is_none_or(|api| !self.is_launcher && modules.any(|m| m == api.name().as_bytes()))
+    }
+}

@@ -1,0 +1,320 @@
+//! Calls inside other calls, and calls that never return.
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use hetscope_trace::definition::SiteId;
+use hetscope_trace::event::Note;
+use hetscope_trace::layout::Api;
+use hetscope_trace::record::{GAP_BITS, Head, Kind, MAX_ARGUMENTS, MAX_DEPTH};
+use hetscope_trace::ring::State;
+
+use super::{FREE, LONG_CALL_BITS, Lane, STOPPED, WIPED, Word, significant, threads};
+use crate::arch::{self, Caller};
+use crate::entry::Entry;
+use crate::process::{PROCESS, Stopped};
+use crate::site::{self, Key};
+use crate::{clock, system};
+
+/// An open call: where its return address is, and what that should be.
+#[derive(Clone, Copy)]
+struct Open {
+    sp: usize,
+    key: Key,
+}
+
+impl Open {
+    /// Whether the call has been left without returning, now that another starts at `sp`.
+    fn is_left(self, sp: usize) -> bool {
+        const NEARBY: usize = 1 << 20;
+        if self.sp <= sp {
+            return !system::is_off_signal_stack(self.sp);
+        }
+        // The program may have gone deeper again since. It has then reused the stack.
+        let is_readable =
+            self.sp - sp < NEARBY && system::stack_end(sp).is_some_and(|end| self.sp < end);
+        // SAFETY: it lies between this frame and the end of the stack.
+        is_readable && !self.key.has_address(unsafe { *(self.sp as *const usize) })
+    }
+}
+
+#[inline(never)]
+pub(super) fn enter(
+    entry: &'static Entry,
+    caller: Caller,
+    arguments: &[u64],
+) -> Option<&'static Lane> {
+    let lane = threads::claim_any(caller.sp)?;
+    let is_recorded = lane.enter_claimed(entry, caller, arguments).unwrap_or_else(|Stopped| {
+        lane.stop();
+        lane.count_lost_call();
+        false
+    });
+    is_recorded.then_some(lane)
+}
+
+/// Notes the time of a `longjmp`, which is the end of the calls that it leaves.
+pub fn note_jump() {
+    let now = clock::ticks();
+    threads::own_lanes().for_each(|lane| lane.own.jumped.set(now));
+}
+
+/// Ends the calls that this thread has left, as seen from a frame at `sp`.
+pub fn settle(sp: usize) {
+    for lane in threads::own_lanes() {
+        if lane.try_claim(sp) {
+            let settled = lane.trim(sp);
+            lane.store_clock();
+            lane.finish(settled);
+        }
+    }
+}
+
+impl Lane {
+    /// Claims the lane unless it has stopped, or the code that this interrupts is using it.
+    #[inline]
+    pub(super) fn try_claim(&self, sp: usize) -> bool {
+        match self.own.owner.get() {
+            FREE => {
+                self.claim(sp);
+                true
+            }
+            WIPED | STOPPED => false,
+            owner if owner as usize > sp || system::is_off_signal_stack(owner as usize) => false,
+            _ => self.reclaim(sp),
+        }
+    }
+
+    /// Takes over from a writer that a signal handler jumped away from.
+    #[cold]
+    fn reclaim(&self, sp: usize) -> bool {
+        self.claim(sp);
+        // It may have set the time and not committed, or the reverse.
+        let restated = self.stage_long(Kind::TIME, 0, &[self.own.last.get()], &[]);
+        restated.map(|state| self.commit(state)).map_err(|Stopped| self.stop()).is_ok()
+    }
+
+    #[inline]
+    fn finish(&self, result: Result<(), Stopped>) {
+        match result {
+            Ok(()) => self.release(),
+            Err(Stopped) => self.stop(),
+        }
+    }
+
+    /// The slot keeps what it holds, and later calls are only counted.
+    #[cold]
+    pub(super) fn stop(&self) {
+        self.control.stopped.set(1);
+        self.own.owner.store(STOPPED, Release);
+    }
+
+    pub(super) fn count_lost_call(&self) {
+        self.control.lost.fetch_add(1, Relaxed);
+    }
+
+    #[inline]
+    fn innermost(&self) -> Option<Open> {
+        let state = self.state();
+        let (sp, key) = match state.is_pending() {
+            true => (&self.own.sp, &self.own.key),
+            false => self.frames.get(state.depth().checked_sub(1)?).map(|f| (&f.sp, &f.key))?,
+        };
+        Some(Open { sp: sp.get() as usize, key: Key(key.get()) })
+    }
+
+    /// Returns whether the call is being recorded. The lane is released unless it has stopped.
+    fn enter_claimed(
+        &self,
+        entry: &'static Entry,
+        caller: Caller,
+        arguments: &[u64],
+    ) -> Result<bool, Stopped> {
+        let parent = self.trim(caller.sp).map(|()| self.innermost())?;
+        let key = Key::new(entry.site(), caller.return_address());
+        // The locks that MPI takes and the calls that it makes to itself are part of its call.
+        // A progress loop would otherwise fill the disk with them.
+        let in_mpi = || {
+            let parent = parent.and_then(|parent| Entry::of_site(parent.key.site()));
+            parent.is_some_and(|parent| parent.api == Some(Api::Mpi))
+        };
+        if matches!(entry.api, Some(Api::Pthread | Api::Mpi))
+            && in_mpi()
+            && site::is_in_runtime(caller.return_address())?
+        {
+            self.release();
+            return Ok(false);
+        }
+        if self.state().depth() + 1 >= MAX_DEPTH {
+            self.count_lost_call();
+            self.release();
+            return Ok(false);
+        }
+        let site = site::of_call(entry, caller, site::USER_FRAMES)?;
+        self.write_begin()?;
+        self.open(self.state(), site, key, caller, arguments);
+        Ok(true)
+    }
+
+    /// Gives the pending call, if any, a begin record.
+    fn write_begin(&self) -> Result<(), Stopped> {
+        if !self.state().is_pending() {
+            return Ok(());
+        }
+        self.close_polls()?;
+        let (site, start) = (self.control.site.get(), self.control.start.get());
+        let arguments = self.control.arguments.each_ref().map(Word::get);
+        let count = (self.control.argument_count.get() as usize).min(MAX_ARGUMENTS);
+        let state =
+            self.stage_long(Kind::BEGIN, site, &[start], significant(&arguments[..count]))?;
+        let frame = &self.frames[state.depth() % MAX_DEPTH];
+        frame.sp.set(self.own.sp.get());
+        frame.key.set(self.own.key.get());
+        frame.site.set(site);
+        frame.start.set(start);
+        self.commit(State(state.0 - State::PENDING + State::ONE_LEVEL));
+        Ok(())
+    }
+
+    /// Ends the calls that were left before a call at `sp`.
+    #[inline]
+    fn trim(&self, sp: usize) -> Result<(), Stopped> {
+        while self.innermost().is_some_and(|open| open.is_left(sp)) {
+            self.write_left(PROCESS.has_cancelled.load(Relaxed))?;
+        }
+        Ok(())
+    }
+
+    /// Ends the innermost call, which never returned: at the jump that left it, or else now if
+    /// it may have been cancelled, or else when it was last seen, since an exception gives no sign.
+    #[cold]
+    fn write_left(&self, may_be_cancelled: bool) -> Result<(), Stopped> {
+        self.write_begin()?;
+        self.close_polls()?;
+        let (last, jumped) = (self.own.last.get(), self.own.jumped.get());
+        let end = if jumped < last && may_be_cancelled { clock::ticks() } else { jumped };
+        let state = self.stage_long(Kind::LEFT, 0, &[end.max(last)], &[])?;
+        self.commit(State(state.0 - State::ONE_LEVEL));
+        Ok(())
+    }
+
+    /// Ends whatever is open on a thread that is ending.
+    pub(super) fn end_thread(&self) {
+        let write = || {
+            while self.innermost().is_some() {
+                self.write_left(PROCESS.has_cancelled.load(Relaxed))?;
+            }
+            self.close_polls()?;
+            self.commit(self.stage_long(Kind::THREAD_END, 0, &[clock::ticks()], &[])?);
+            Ok(())
+        };
+        if self.claim_to_exit(arch::stack_pointer()) {
+            self.finish(write());
+        }
+    }
+
+    /// Makes the call at `sp` the innermost, if it is still open. Calls inside it were left.
+    #[inline]
+    fn return_to(&self, sp: usize) -> Result<bool, Stopped> {
+        if self.innermost().is_some_and(|open| open.sp == sp) {
+            return Ok(true);
+        }
+        let mut frames = self.frames.iter().take(self.state().depth());
+        let is_open = frames.any(|frame| frame.sp.get() == sp as u64);
+        while is_open && self.innermost().is_some_and(|open| open.sp != sp) {
+            self.write_left(false)?;
+        }
+        Ok(is_open)
+    }
+
+    /// Claims the lane for the end of a call. Whoever else holds it has been jumped away from.
+    #[inline]
+    fn claim_to_exit(&self, sp: usize) -> bool {
+        self.try_claim(sp) || (self.own.owner.get() > STOPPED && self.reclaim(sp))
+    }
+
+    /// Notes that the call returned at `end`, whatever has happened since it began.
+    #[inline(never)]
+    pub fn exit_with_notes<'a>(
+        &self,
+        entry: &'static Entry,
+        caller: Caller,
+        end: u64,
+        arguments: &[u64],
+        mut notes: impl Iterator<Item = Note<'a>>,
+    ) {
+        if !self.claim_to_exit(caller.sp) {
+            return;
+        }
+        self.finish(self.return_to(caller.sp).and_then(|is_open| {
+            match is_open {
+                true => self
+                    .write_end(entry, caller, end, significant(arguments))
+                    .and_then(|()| notes.try_for_each(|note| self.write_note(note))),
+                false => Ok(()),
+            }
+        }));
+    }
+
+    /// The same for a poll that found nothing.
+    #[inline(never)]
+    pub fn exit_poll(&self, entry: &'static Entry, caller: Caller, end: u64, arguments: &[u64]) {
+        if !self.claim_to_exit(caller.sp) {
+            return;
+        }
+        self.renew_clock(end);
+        self.finish(self.return_to(caller.sp).and_then(|is_open| {
+            if is_open && !self.state().is_pending() {
+                // It has calls inside, so it cannot fold.
+                self.write_end(entry, caller, end, significant(arguments))
+            } else if is_open {
+                self.fold_poll(end)
+            } else {
+                Ok(())
+            }
+        }));
+    }
+
+    fn write_end(
+        &self,
+        entry: &'static Entry,
+        caller: Caller,
+        end: u64,
+        arguments: &[u64],
+    ) -> Result<(), Stopped> {
+        self.close_polls()?;
+        self.renew_clock(end);
+        let state = self.state();
+        let (site, start) = match self.frames.get(state.depth().wrapping_sub(1)) {
+            Some(frame) if !state.is_pending() => (frame.site.get(), frame.start.get()),
+            _ => (self.control.site.get(), self.control.start.get()),
+        };
+        // A handler may have recorded a call since `end` was read.
+        let end = end.max(start).max(self.own.last.get());
+        let is_long = (end - start) >> LONG_CALL_BITS != 0;
+        let site = match is_long {
+            true => site::of_call(entry, caller, site::DEEP_USER_FRAMES)?,
+            false => SiteId(site as u32),
+        };
+        let gap = start.wrapping_sub(self.own.last.get());
+        let state = if !state.is_pending() {
+            self.stage_long(Kind::END, site.0.into(), &[end], arguments)?.0 - State::ONE_LEVEL
+        } else if is_long || gap >> GAP_BITS != 0 {
+            self.stage_long(Kind::CALL, site.0.into(), &[start, end], arguments)?.0 - State::PENDING
+        } else {
+            let state = self.reserve(1 + arguments.len())?;
+            self.own.last.set(end);
+            let head = Head::short(site.0, gap, end - start, arguments.len());
+            self.stage(state, head, arguments.iter().copied()).0 - State::PENDING
+        };
+        self.commit(State(state));
+        Ok(())
+    }
+
+    #[inline]
+    fn write_note(&self, note: Note) -> Result<(), Stopped> {
+        let (head, word) = note.encode();
+        let state = self.reserve(1 + head.body_words())?;
+        self.commit(self.stage(state, head, (0..head.body_words()).map(word)));
+        Ok(())
+    }
+}

@@ -1,0 +1,210 @@
+//! The executables and libraries that traced calls have come from.
+
+use std::ops::Range;
+
+use hetscope_trace::definition::{self, Definition, ModuleId, Place};
+use hetscope_trace::runtime;
+use object::NativeEndian;
+use object::elf::{self, FileHeader64};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, Sym};
+use rustix::io::Errno;
+use rustix::mm::{MapFlags, MsyncFlags, ProtFlags};
+
+use super::maps;
+use super::unwind::{Rule, Tables};
+use crate::arch::PAGE;
+use crate::process::{Shared, Stopped};
+use crate::system::{self, Text};
+
+type Header = FileHeader64<NativeEndian>;
+const ENDIAN: NativeEndian = object::LittleEndian;
+
+/// Code in further modules gets bare addresses for sites.
+const MAX_MODULES: usize = 2048;
+
+/// Whose code an address is in.
+#[derive(Clone, Copy)]
+pub enum Code {
+    User,
+    /// A function from a standard header, compiled into the user's file.
+    Standard,
+    Runtime,
+}
+
+/// Valid when zeroed.
+pub struct Modules {
+    loaded: [Module; MAX_MODULES],
+    count: usize,
+    defined: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Module {
+    /// 0 for code that a program generated.
+    id: ModuleId,
+    start: usize,
+    end: usize,
+    /// What the loader added to the file's addresses.
+    bias: usize,
+    is_runtime: bool,
+    tables: Tables,
+    /// The sorted address ranges of standard functions, as the file counts them.
+    standard: Option<&'static [[u64; 2]]>,
+}
+
+impl Module {
+    pub fn place(&self, address: usize) -> Place {
+        Place { module: self.id, address: address.wrapping_sub(self.bias) as u64 }
+    }
+
+    pub fn code_at(&self, address: usize) -> Code {
+        let (address, ranges) = (self.place(address).address, self.standard.unwrap_or_default());
+        let before = &ranges[..ranges.partition_point(|&[start, _]| start <= address)];
+        match before.last() {
+            _ if self.is_runtime => Code::Runtime,
+            Some(&[_, end]) if address < end => Code::Standard,
+            _ => Code::User,
+        }
+    }
+
+    pub fn rule_at(&self, address: usize) -> Rule {
+        self.tables.rule_at(address).unwrap_or(Rule::STOP)
+    }
+}
+
+/// The module that holds `address`, which is defined in the trace when first met.
+pub fn containing(shared: &mut Shared, address: usize) -> Result<Option<Module>, Stopped> {
+    let modules = &mut shared.sites.modules;
+    let holds = |module: &&Module| (module.start..module.end).contains(&address);
+    if let Some(module) = modules.loaded[..modules.count].iter().find(holds) {
+        return Ok(Some(*module));
+    }
+    let mut path = Text::EMPTY;
+    let found = (modules.count < MAX_MODULES).then(|| maps::find(address, &mut path)).flatten();
+    let Some(mapping) = found else { return Ok(None) };
+
+    let mut module =
+        Module { start: mapping.range.start, end: mapping.range.end, ..Module::default() };
+    // SAFETY: the page is readable, and stays so while code of its file is on this stack.
+    let build_id = mapping.header.and_then(|header| unsafe { read_headers(header, &mut module) });
+    if let Some(build_id) = build_id {
+        modules.defined += 1;
+        module.id = ModuleId(modules.defined);
+        module.is_runtime = runtime::is_runtime_library(path.bytes());
+        if !module.is_runtime {
+            module.standard = standard_functions(&path).ok();
+        }
+        let (id, path, build_id) = (module.id, path.bytes().into(), build_id.into());
+        shared.define(&Definition::Module(definition::Module { id, path, build_id }))?;
+    }
+    let modules = &mut shared.sites.modules;
+    modules.loaded[modules.count] = module;
+    modules.count += 1;
+    Ok(Some(module))
+}
+
+impl Modules {
+    /// Removes one module that is no longer mapped, and returns where it was.
+    pub fn take_unloaded(&mut self) -> Option<Range<usize>> {
+        let is_unmapped = |module: &Module| {
+            // SAFETY: with this flag the call only checks the range.
+            let checked = unsafe { rustix::mm::msync(module.start as _, PAGE, MsyncFlags::ASYNC) };
+            checked == Err(Errno::NOMEM)
+        };
+        let index = self.loaded[..self.count].iter().position(is_unmapped)?;
+        let gone = self.loaded[index];
+        self.count -= 1;
+        self.loaded[index] = self.loaded[self.count];
+        if let Some(ranges) = gone.standard.filter(|ranges| !ranges.is_empty()) {
+            // SAFETY: it was the module's own mapping.
+            let _ = unsafe { rustix::mm::munmap(ranges.as_ptr() as _, size_of_val(ranges)) };
+        }
+        Some(gone.start..gone.end)
+    }
+}
+
+/// Fills in what a loaded file's program headers say, and returns its build id.
+///
+/// # Safety
+/// `address` starts the first page of a file that is mapped as the loader does it.
+unsafe fn read_headers(address: usize, module: &mut Module) -> Option<&'static [u8]> {
+    // SAFETY: each range is the first page, or is loaded according to the headers.
+    let memory =
+        |start: usize, size: usize| unsafe { std::slice::from_raw_parts(start as *const u8, size) };
+    let page = memory(address, PAGE);
+    let segments = Header::parse(page).ok()?.program_headers(ENDIAN, page).ok()?;
+    let of_type = |kind| segments.iter().filter(move |segment| segment.p_type(ENDIAN) == kind);
+    let first = of_type(elf::PT_LOAD).next()?;
+    let bias = address.wrapping_sub(first.p_vaddr(ENDIAN) as usize & !(PAGE - 1));
+    let range = |segment: &elf::ProgramHeader64<_>| {
+        let start = bias.wrapping_add(segment.p_vaddr(ENDIAN) as usize);
+        start..start.wrapping_add(segment.p_memsz(ENDIAN) as usize)
+    };
+
+    (module.start, module.end, module.bias) =
+        (address, range(of_type(elf::PT_LOAD).next_back()?).end, bias);
+    if let Some(index) = of_type(elf::PT_GNU_EH_FRAME).next() {
+        module.tables = Tables::new(range(index), of_type(elf::PT_LOAD).map(range));
+    }
+    let build_id = of_type(elf::PT_NOTE).find_map(|segment| {
+        let bytes = memory(range(segment).start, range(segment).len());
+        let mut notes = NoteIterator::<Header>::new(ENDIAN, segment.p_align(ENDIAN), bytes).ok()?;
+        std::iter::from_fn(|| notes.next().ok()?)
+            .find(|note| {
+                note.name() == elf::ELF_NOTE_GNU && note.n_type(ENDIAN) == elf::NT_GNU_BUILD_ID
+            })
+            .map(|note| note.desc())
+    });
+    Some(build_id.filter(|id| id.len() <= 256).unwrap_or_default())
+}
+
+/// Reads which functions of a file come from standard headers. The symbols are not loaded.
+fn standard_functions(path: &Text) -> Result<&'static [[u64; 2]], Errno> {
+    let (address, size) = system::with_own_descriptors(|| {
+        let file = system::open_to_read(path.c_str())?;
+        let size = rustix::fs::fstat(&file)?.st_size as usize;
+        let null = std::ptr::null_mut();
+        // SAFETY: the kernel picks the address.
+        let address =
+            unsafe { rustix::mm::mmap(null, size, ProtFlags::READ, MapFlags::PRIVATE, file, 0) };
+        Ok((address?, size))
+    })?;
+    // SAFETY: the mapping has that size, and nothing borrows it when it is removed.
+    unsafe {
+        let ranges = collect_ranges(std::slice::from_raw_parts(address.cast(), size));
+        let _ = rustix::mm::munmap(address, size);
+        ranges.ok_or(Errno::NOEXEC)
+    }
+}
+
+fn collect_ranges(file: &[u8]) -> Option<&'static [[u64; 2]]> {
+    let sections = Header::parse(file).ok()?.sections(ENDIAN, file).ok()?;
+    let mut tables = [elf::SHT_SYMTAB, elf::SHT_DYNSYM].into_iter();
+    let symbols = tables
+        .find_map(|kind| sections.symbols(ENDIAN, file, kind).ok().filter(|t| !t.is_empty()))?;
+    let mut standard = symbols
+        .iter()
+        .filter(|symbol| symbol.st_type() == elf::STT_FUNC && symbol.st_size(ENDIAN) > 0)
+        .filter(|symbol| {
+            symbols.symbol_name(ENDIAN, symbol).is_ok_and(runtime::is_standard_function)
+        })
+        .map(|symbol| (symbol.st_value(ENDIAN), symbol.st_size(ENDIAN)))
+        .peekable();
+    standard.peek()?;
+
+    let room = (symbols.len() * size_of::<[u64; 2]>()).next_multiple_of(PAGE);
+    let memory = system::map_zeros(room).ok()?;
+    // SAFETY: the mapping is new and large enough.
+    let ranges =
+        unsafe { std::slice::from_raw_parts_mut(memory.cast::<[u64; 2]>(), symbols.len()) };
+    let fill = |(range, (start, size)): (&mut [u64; 2], (u64, u64))| {
+        *range = [start, start.wrapping_add(size)]
+    };
+    let count = ranges.iter_mut().zip(standard).map(fill).count();
+    let ranges = &mut ranges[..count];
+    ranges.sort_unstable();
+    let used = size_of_val(ranges).next_multiple_of(PAGE);
+    // SAFETY: nothing refers to the rest.
+    let _ = unsafe { rustix::mm::munmap(memory.byte_add(used), room - used) };
+    Some(ranges)
+}

@@ -1,0 +1,104 @@
+//! Calls and their times, by site and by function.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use hetscope_trace::event::{Call, Outcome};
+
+use crate::histogram::Histogram;
+use crate::report::{FunctionRow, SiteRow, Times};
+use crate::sites::{SiteIndex, Sites};
+
+#[derive(Clone, Default)]
+struct Tally {
+    calls: u64,
+    unfinished: u64,
+    total_ns: u64,
+    self_ns: u64,
+    durations: Histogram,
+}
+
+impl Tally {
+    fn merge(&mut self, other: &Tally) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.unfinished += other.unfinished;
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+        self.self_ns = self.self_ns.saturating_add(other.self_ns);
+        self.durations.merge(&other.durations);
+    }
+
+    fn times(&self) -> Times {
+        let (min_ns, max_ns) = self.durations.range().unzip();
+        Times {
+            calls: self.calls,
+            unfinished: self.unfinished,
+            total_ns: self.total_ns,
+            self_ns: self.self_ns,
+            min_ns,
+            p50_ns: self.durations.percentile(50),
+            p90_ns: self.durations.percentile(90),
+            p99_ns: self.durations.percentile(99),
+            max_ns,
+        }
+    }
+}
+
+/// By site index.
+#[derive(Default)]
+pub struct Profile(Vec<Tally>);
+
+impl Profile {
+    pub fn new(sites: &Sites) -> Profile {
+        Profile(vec![Tally::default(); sites.len()])
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, site: SiteIndex, call: &Call) {
+        let tally = &mut self.0[site.0 as usize];
+        tally.calls = tally.calls.wrapping_add(call.count);
+        tally.total_ns = tally.total_ns.wrapping_add(call.total_ns);
+        tally.self_ns = tally.self_ns.wrapping_add(call.self_ns);
+        match call.outcome {
+            Outcome::Returned | Outcome::Left => tally.durations.add(call.total_ns, 1),
+            // Folded polls keep only their mean.
+            Outcome::Polled => tally.durations.add(call.total_ns / call.count.max(1), call.count),
+            Outcome::Unfinished => tally.unfinished += 1,
+            Outcome::Unknown => {}
+        }
+    }
+
+    pub fn merge(&mut self, other: &Profile) {
+        self.0.resize(other.0.len().max(self.0.len()), Tally::default());
+        other.used().for_each(|(site, tally)| self.0[site.0 as usize].merge(tally));
+    }
+
+    fn used(&self) -> impl Iterator<Item = (SiteIndex, &Tally)> {
+        (0..).map(SiteIndex).zip(&self.0).filter(|(_, tally)| tally.calls > 0)
+    }
+
+    pub fn functions(&self, sites: &Sites) -> Vec<FunctionRow> {
+        let mut functions: BTreeMap<_, Tally> = BTreeMap::new();
+        for (site, tally) in self.used() {
+            functions.entry((&sites[site].name, &sites[site].module)).or_default().merge(tally);
+        }
+        let row = |((name, module), tally): ((&String, &String), Tally)| FunctionRow {
+            name: name.clone(),
+            module: module.clone(),
+            times: tally.times(),
+        };
+        let mut rows: Vec<_> = functions.into_iter().map(row).collect();
+        rows.sort_by_key(|row| Reverse(row.times.self_ns));
+        rows
+    }
+
+    pub fn sites(&self, sites: &Sites) -> Vec<SiteRow> {
+        let row = |(site, tally): (SiteIndex, &Tally)| SiteRow {
+            name: sites[site].name.clone(),
+            location: sites[site].location.clone(),
+            times: tally.times(),
+        };
+        let mut rows: Vec<_> = self.used().map(row).collect();
+        rows.sort_by_key(|row| Reverse(row.times.self_ns));
+        rows
+    }
+}

@@ -1,0 +1,181 @@
+//! Gives one number to each function called from each line, over all processes and stacks.
+
+use hetscope_trace::definition::{Place, SiteId, SourceFrame};
+use hetscope_trace::read::{Definitions, Process};
+use hetscope_trace::role::Role;
+use hetscope_trace::runtime;
+use rustc_hash::FxHashMap;
+
+use crate::report::Location;
+
+/// A process's site ids above this are taken for unknown. The agent's stay below 65,536.
+const MAX_SITE_ID: u32 = 1 << 22;
+
+/// An index into [`Sites`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SiteIndex(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub name: String,
+    pub module: String,
+    pub role: Role,
+    pub location: Location,
+    /// False where a runtime library made the call for itself.
+    pub is_users: bool,
+}
+
+pub struct Sites {
+    /// The first stands for calls whose definitions are lost.
+    all: Vec<Site>,
+    /// For each process, by its own site ids.
+    indices: Vec<Vec<SiteIndex>>,
+}
+
+impl Sites {
+    pub fn new(processes: &[Process]) -> Sites {
+        let unknown = Site {
+            name: "(unknown)".into(),
+            module: String::new(),
+            role: Role::PLAIN,
+            location: Location::default(),
+            is_users: false,
+        };
+        let mut all = vec![unknown];
+        let mut known = FxHashMap::default();
+        let mut index_all = |definitions: &Definitions| {
+            let mut indices = Vec::new();
+            let ids = definitions.functions.keys().chain(definitions.sites.keys());
+            for &id in ids.filter(|id| id.0 <= MAX_SITE_ID) {
+                let Some(site) = describe(definitions, id) else { continue };
+                indices.resize(indices.len().max(id.0 as usize + 1), SiteIndex(0));
+                indices[id.0 as usize] = *known.entry(site).or_insert_with_key(|site: &Site| {
+                    all.push(site.clone());
+                    SiteIndex(all.len() as u32 - 1)
+                });
+            }
+            indices
+        };
+        let indices = processes.iter().map(|process| index_all(&process.definitions)).collect();
+        Sites { all, indices }
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    /// By the process's own site ids.
+    pub fn of_process(&self, process: usize) -> &[SiteIndex] {
+        &self.indices[process]
+    }
+}
+
+impl std::ops::Index<SiteIndex> for Sites {
+    type Output = Site;
+
+    #[inline]
+    fn index(&self, index: SiteIndex) -> &Site {
+        &self.all[index.0 as usize]
+    }
+}
+
+/// The site is the innermost frame that is the user's own, or failing that the innermost of all.
+fn describe(definitions: &Definitions, id: SiteId) -> Option<Site> {
+    static NAMELESS: [SourceFrame; 1] = [SourceFrame { function: None, file: None, line: None }];
+
+    let (function, places) = definitions.stack(id);
+    let path = |place: &Place| definitions.modules.get(&place.module).map(|module| &*module.path);
+    let mut frames = places.iter().flat_map(|place| {
+        let frames = definitions.names.get(place).map_or(&NAMELESS[..], Vec::as_slice);
+        frames.iter().map(move |frame| (place, frame))
+    });
+    let users = frames.clone().find(|(place, frame)| {
+        !path(place).is_some_and(runtime::is_runtime_library) && !is_standard(frame)
+    });
+    let location =
+        users.or_else(|| frames.next()).map(|(place, frame)| locate(place, frame, path(place)));
+    Some(Site {
+        name: function?.name.to_string(),
+        module: function?.api.to_string(),
+        role: function?.role,
+        location: location.unwrap_or_default(),
+        is_users: users.is_some(),
+    })
+}
+
+fn is_standard(frame: &SourceFrame) -> bool {
+    const NAMESPACES: [&str; 5] = ["std::", "__gnu_cxx::", "__gthread_", "boost::", "MPI::"];
+    match (&frame.file, &frame.function) {
+        (Some(file), _) => runtime::is_system_source(file),
+        (None, Some(function)) => {
+            NAMESPACES.iter().any(|start| bare_name(function).starts_with(start))
+        }
+        (None, None) => false,
+    }
+}
+
+/// A demangled function's name without its result type and parameters.
+pub fn bare_name(function: &str) -> &str {
+    const ANONYMOUS: &str = "(anonymous namespace)";
+    let (mut start, mut depth) = (0, 0_u32);
+    for (at, letter) in function.char_indices() {
+        match letter {
+            _ if function[at..].starts_with("operator") && depth == 0 => {
+                // Its own name may hold any bracket.
+                let end = function[at..].get(10..).and_then(|rest| rest.find('('));
+                return &function[start..end.map_or(function.len(), |end| at + 10 + end)];
+            }
+            '(' if depth == 0 && !function[at..].starts_with(ANONYMOUS) => {
+                return &function[start..at];
+            }
+            '<' | '(' | '{' => depth += 1,
+            '>' | ')' | '}' => depth = depth.saturating_sub(1),
+            ' ' if depth == 0 => start = at + 1,
+            _ => {}
+        }
+    }
+    function
+}
+
+fn locate(place: &Place, frame: &SourceFrame, library: Option<&[u8]>) -> Location {
+    let short = library.map(|path| String::from_utf8_lossy(runtime::file_name(path)));
+    let site = match (frame, short) {
+        (SourceFrame { file: Some(file), line: Some(line), .. }, _) => format!("{file}:{line}"),
+        (SourceFrame { function: Some(function), .. }, Some(library)) => {
+            format!("{} ({library})", bare_name(function))
+        }
+        (_, Some(library)) => format!("{library}+{:#x}", place.address),
+        (_, None) => format!("{:#x}", place.address),
+    };
+    Location {
+        site: Some(site),
+        caller: frame.function.clone(),
+        file: frame.file.clone(),
+        line: frame.line,
+        library: library.map(|path| String::from_utf8_lossy(path).into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bare_name;
+
+    #[test]
+    fn names_lose_their_results_and_parameters() {
+        for (full, bare) in [
+            ("main", "main"),
+            ("Comm::forward(int, double*)", "Comm::forward"),
+            (
+                "void std::vector<int, A<int> >::grow<int>(int&&)",
+                "std::vector<int, A<int> >::grow<int>",
+            ),
+            ("std::vector<int> solve<2>(int)", "solve<2>"),
+            ("(anonymous namespace)::step(int) const", "(anonymous namespace)::step"),
+            ("Task::operator()(int) const", "Task::operator()"),
+            ("Key::operator<<(Key const&)", "Key::operator<<"),
+            ("<app::Job as core::ops::Drop>::drop", "<app::Job as core::ops::Drop>::drop"),
+        ] {
+            assert_eq!(bare_name(full), bare);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Puts the embedded agent where the loader can find it.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::{env, path};
+
+use rustix::fs::StatVfsMountFlags;
+
+use crate::RecordError;
+
+/// Returns the path of a file that holds exactly `library`.
+pub fn install(library: &[u8]) -> Result<PathBuf, RecordError> {
+    let holds_it = |path: &Path| fs::read(path).is_ok_and(|bytes| bytes == library);
+    let packaged = env::current_exe().ok().and_then(|program| {
+        let folder = program.parent()?.parent()?.join("lib");
+        check(&folder).ok().map(|()| folder.join("libhetscope-agent.so"))
+    });
+    if let Some(path) = packaged.filter(|path| holds_it(path)) {
+        return Ok(path);
+    }
+
+    let name = format!("libhetscope-agent-{:08x}.so", crc32fast::hash(library));
+    let mut tried = Vec::new();
+    for folder in caches() {
+        let path = folder.join(&name);
+        let installed = prepare(&folder).and_then(|()| match holds_it(&path) {
+            true => Ok(()),
+            false => write(&folder, &path, library),
+        });
+        match installed {
+            Ok(()) => return Ok(path),
+            Err(cause) => tried.push(format!("{}: {cause}", folder.display())),
+        }
+    }
+    Err(RecordError::NoCache { tried: tried.join("; ") })
+}
+
+/// The home comes before the temporary folder because a cluster's other nodes see it too.
+fn caches() -> Vec<PathBuf> {
+    let named = |variable| path::absolute(env::var_os(variable)?).ok();
+    if let Some(chosen) = named("HETSCOPE_CACHE") {
+        return vec![chosen];
+    }
+    let cache = named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")));
+    let own = format!("hetscope-{}", rustix::process::geteuid().as_raw());
+    let temporary = [env::temp_dir(), "/var/tmp".into()].map(|folder| folder.join(&own));
+    cache.map(|cache| cache.join("hetscope")).into_iter().chain(temporary).collect()
+}
+
+/// In these places the loader would skip the library, and the program would run untraced.
+fn check(folder: &Path) -> io::Result<()> {
+    if folder.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
+        return Err(io::Error::other("LD_PRELOAD cannot hold a space, colon or dollar sign"));
+    }
+    match rustix::fs::statvfs(folder) {
+        Ok(about) if about.f_flag.contains(StatVfsMountFlags::NOEXEC) => {
+            Err(io::Error::other("it is mounted noexec"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn prepare(folder: &Path) -> io::Result<()> {
+    check(folder)?;
+    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+    // Whoever can write there chooses the code that runs in the user's programs.
+    let user = rustix::process::geteuid().as_raw();
+    let is_safe = |about: fs::Metadata| {
+        [user, 0].contains(&about.uid()) && (about.is_symlink() || about.mode() & 0o002 == 0)
+    };
+    if !(is_safe(folder.symlink_metadata()?) && is_safe(folder.metadata()?)) {
+        return Err(io::Error::other("another user can write to it"));
+    }
+    check(folder)
+}
+
+/// By renaming, since all ranks of a job may do this at once.
+fn write(folder: &Path, path: &Path, library: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(library)?;
+    draft.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;
+    draft.persist(path).map(drop).map_err(Into::into)
+}

@@ -1,0 +1,207 @@
+//! Claims a folder for a trace, alone or with the other ranks, and closes it at the end.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use hetscope_trace::layout::{
+    LOG_EXTENSION, MANIFEST, MEMBERS, OVERFLOW, PACK_EXTENSION, PROGRAMS, RING_EXTENSION,
+};
+use hetscope_trace::manifest::{Finish, Manifest};
+use hetscope_trace::{TraceError, read};
+
+use crate::job::Job;
+use crate::members::Members;
+use crate::{Options, RecordError, Warn, program};
+
+pub struct Folder {
+    path: PathBuf,
+    absolute: PathBuf,
+    job: Option<Job>,
+}
+
+impl Folder {
+    pub fn claim(
+        options: &Options,
+        job: Option<Job>,
+        manifest: &Manifest,
+    ) -> Result<Folder, RecordError> {
+        if let Some(path) = &options.output {
+            return Folder::claim_at(path, options.force, job, manifest);
+        }
+        // Ranks pass over the same earlier traces, and so arrive at the same new one.
+        let mut number = 1;
+        loop {
+            let mut name = program::main_name(&options.command).to_owned();
+            name.push(if number == 1 { ".trace".into() } else { format!("-{number}.trace") });
+            match Folder::claim_at(name.as_ref(), options.force, job, manifest) {
+                Err(
+                    RecordError::EarlierTrace { .. }
+                    | RecordError::Occupied { .. }
+                    | RecordError::InUse { .. },
+                ) => number += 1,
+                claimed => return claimed,
+            }
+        }
+    }
+
+    fn claim_at(
+        path: &Path,
+        force: bool,
+        job: Option<Job>,
+        manifest: &Manifest,
+    ) -> Result<Folder, RecordError> {
+        let failed = TraceError::at(path);
+        match fs::create_dir_all(path) {
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
+                return Err(RecordError::Occupied { path: path.into() });
+            }
+            created => created.map_err(&failed)?,
+        }
+        let folder =
+            Folder { path: path.into(), absolute: path.canonicalize().map_err(&failed)?, job };
+        let has = |name| path.join(name).exists();
+        let is_empty = fs::read_dir(path).map_err(&failed)?.next().is_none();
+        // In this order, since the members' file comes before the others and goes after them.
+        if !is_empty && !folder.is_trace() && !has(MEMBERS) && !folder.is_trace() {
+            return Err(RecordError::Occupied { path: path.into() });
+        }
+        if has(MANIFEST) && !has(MEMBERS) && !force {
+            return Err(RecordError::EarlierTrace { path: path.into() });
+        }
+        let Some(job) = job else {
+            return folder.start(force, manifest).map(|()| folder);
+        };
+
+        let members = Members::lock(&path.join(MEMBERS), job).map_err(&failed)?;
+        if !members.awaits_us() {
+            if let Err(error) = folder.start(force, manifest) {
+                if members.is_empty() {
+                    let _ = fs::remove_file(path.join(MEMBERS));
+                }
+                return Err(error);
+            }
+            members.start_job().map_err(&failed)?;
+        }
+        members.join().map_err(&failed)?;
+        Ok(folder)
+    }
+
+    /// Another tool's `trace.json` does not make a folder ours.
+    fn is_trace(&self) -> bool {
+        matches!(Manifest::read(&self.path), Ok(_) | Err(TraceError::NewerFormat { .. }))
+            || read::process_stems(&self.path).is_ok_and(|stems| !stems.is_empty())
+    }
+
+    /// Writes a new trace's first files.
+    fn start(&self, force: bool, manifest: &Manifest) -> Result<(), RecordError> {
+        let earlier = || RecordError::EarlierTrace { path: self.path.clone() };
+        if self.is_trace() {
+            force.then_some(()).ok_or_else(earlier)?;
+            self.clear()?;
+        }
+        // Of two recorders that start at once, only one creates this.
+        let overflow = self.path.join(OVERFLOW);
+        let mut file = match File::create_new(&overflow) {
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => return Err(earlier()),
+            file => file.map_err(TraceError::at(&overflow))?,
+        };
+        let written = (file.write_all(&[0; 16]))
+            .and_then(|()| fs::write(self.path.join(PROGRAMS), ""))
+            .map_err(TraceError::at(&self.path))
+            .and_then(|()| manifest.write(&self.path));
+        Ok(written.inspect_err(|_| self.remove_own_files())?)
+    }
+
+    /// Removes an earlier trace's files, and nothing else that the user keeps there.
+    fn clear(&self) -> Result<(), RecordError> {
+        let stems = read::process_stems(&self.path)?;
+        let is_alive = |stem: &PathBuf| {
+            File::open(stem.with_extension(RING_EXTENSION))
+                .is_ok_and(|ring| read::ring_is_held(&ring))
+        };
+        if stems.iter().any(is_alive) {
+            return Err(RecordError::InUse { path: self.path.clone() });
+        }
+        for stem in stems {
+            for extension in [PACK_EXTENSION, LOG_EXTENSION, RING_EXTENSION, "tmp"] {
+                let path = stem.with_extension(extension);
+                match fs::remove_file(&path) {
+                    Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+                    removed => removed.map_err(TraceError::at(&path))?,
+                }
+            }
+        }
+        self.remove_own_files();
+        Ok(())
+    }
+
+    fn remove_own_files(&self) {
+        let members = self.job.is_none().then_some(MEMBERS);
+        for name in [MANIFEST, OVERFLOW, PROGRAMS].into_iter().chain(members) {
+            let _ = fs::remove_file(self.path.join(name));
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn absolute(&self) -> &Path {
+        &self.absolute
+    }
+
+    /// Takes back the claim, since the program did not start.
+    pub fn abandon(&self) {
+        if self.job.is_none() {
+            self.remove_own_files();
+            let _ = fs::remove_dir(&self.path);
+        }
+    }
+
+    /// Returns whether this recorder is the last, in which case it closes the trace and shows
+    /// `each_program` every program that was started.
+    pub fn leave(
+        &self,
+        own: Finish,
+        saw_rank: bool,
+        warn: Warn,
+        mut each_program: impl FnMut(&Path),
+    ) -> bool {
+        let folder = &self.absolute;
+        let members = self.job.map(|job| Members::lock(&folder.join(MEMBERS), job)).transpose();
+        // No rank gets through `MPI_Init` before all have started.
+        let finish = members.and_then(|members| match &members {
+            Some(file) => Ok((file.leave(own, saw_rank)?, members)),
+            None => Ok((Some(own), None)),
+        });
+        let (finish, _lock) = match finish {
+            Ok((Some(finish), lock)) => (finish, lock),
+            Ok((None, _)) => return false,
+            Err(cause) => {
+                warn(&format!("cannot tell the other ranks of this one's end: {cause}"));
+                return false;
+            }
+        };
+
+        let programs = fs::read(folder.join(PROGRAMS)).unwrap_or_default();
+        let programs: BTreeSet<_> = programs.split(|&byte| byte == 0).collect();
+        programs.into_iter().for_each(|path| each_program(OsStr::from_bytes(path).as_ref()));
+        let _ = fs::remove_file(folder.join(PROGRAMS));
+        if read::Loss::of_overflow(folder).any().is_none() {
+            let _ = fs::remove_file(folder.join(OVERFLOW));
+        }
+        let closed = Manifest::read(folder).and_then(|manifest| {
+            let finish = Finish { processes: read::process_stems(folder)?.len(), ..finish };
+            Manifest { finish: Some(finish), ..manifest }.write(folder)
+        });
+        if let Err(error) = closed {
+            warn(&format!("cannot note the run's end in {error}"));
+        }
+        let _ = fs::remove_file(folder.join(MEMBERS));
+        true
+    }
+}

@@ -1,0 +1,251 @@
+//! Looks after one node's processes while they run, and packs each when it has ended.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::mem::offset_of;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use hetscope_symbols::Symbolizer;
+use hetscope_trace::definition::{Definition, End, Ending};
+use hetscope_trace::layout::{self, LOG_EXTENSION, PACK_EXTENSION, RING_EXTENSION};
+use hetscope_trace::read::{self, Loss, Process};
+use hetscope_trace::ring::Status;
+use hetscope_trace::write::PackWriter;
+use hetscope_trace::{TraceError, runtime};
+
+use crate::{Warn, launch, rings, unix_ns};
+
+/// How often processes are looked at. A killed one's end is known to this precision.
+const TICK: Duration = Duration::from_millis(100);
+const MIRROR_INTERVAL: Duration = Duration::from_secs(1);
+/// How long processes get to follow the command when that ends.
+const GRACE: Duration = Duration::from_millis(300);
+
+pub struct Keeper {
+    trace: PathBuf,
+    /// Where the rings are if not in the trace.
+    local: Option<PathBuf>,
+    /// How the names of this recording's files begin.
+    prefix: String,
+}
+
+/// What the keeper has learnt so far.
+#[derive(Default)]
+struct Watch {
+    symbolizer: Symbolizer,
+    alive: BTreeMap<OsString, Seen>,
+    /// Rings whose processes have ended, waiting to be packed.
+    ended: BTreeSet<OsString>,
+    /// Rings that stay unpacked.
+    given_up: BTreeSet<OsString>,
+    said: BTreeSet<String>,
+    kept: Kept,
+}
+
+/// What the keeper knows of the processes that it has packed.
+#[derive(Default)]
+pub struct Kept {
+    pub saw_rank: bool,
+    pub loss: Loss,
+}
+
+#[derive(Default)]
+struct Seen {
+    ticks: u32,
+    mirrored: Option<Instant>,
+}
+
+impl Keeper {
+    pub fn new(trace: &Path) -> Keeper {
+        let prefix = format!("hs{:010x}", fastrand::u64(..1 << 40));
+        Keeper { trace: trace.into(), local: rings::local_folder(trace), prefix }
+    }
+
+    fn ring_folder(&self) -> &Path {
+        self.local.as_deref().unwrap_or(&self.trace)
+    }
+
+    /// What tells the agent where to write.
+    pub fn variables(&self) -> [(&'static str, PathBuf); 2] {
+        [
+            (layout::PREFIX_VARIABLE, self.trace.join(&self.prefix)),
+            (layout::RING_PREFIX_VARIABLE, self.ring_folder().join(&self.prefix)),
+        ]
+    }
+
+    /// Keeps watch until `command` returns, then packs the rest.
+    pub fn watch<T: Send>(&self, command: impl FnOnce() -> T + Send, warn: Warn) -> (T, Kept) {
+        let mut watch = Watch::default();
+        // Packing beside a running job takes one thread, which yields to it.
+        let modest = rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .start_handler(|_| _ = rustix::process::nice(10))
+            .build();
+        let result = std::thread::scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            scope.spawn(move || sender.send(command()));
+            // Sooner at first, to get hold of a short program's file before a script deletes it.
+            let mut pause = TICK / 16;
+            loop {
+                match receiver.recv_timeout(pause) {
+                    Ok(result) => break result,
+                    Err(RecvTimeoutError::Timeout) => pause = TICK.min(2 * pause),
+                    Err(RecvTimeoutError::Disconnected) => {
+                        unreachable!("the scope passes on a panic")
+                    }
+                }
+                self.look(&mut watch, warn);
+                if let Ok(pool) = &modest {
+                    self.pack_ended(&mut watch, Some(pool), warn);
+                }
+            }
+        });
+
+        let waited = Instant::now();
+        loop {
+            self.look(&mut watch, warn);
+            if watch.alive.is_empty() || waited.elapsed() > GRACE {
+                break;
+            }
+            std::thread::sleep(GRACE / 30);
+        }
+        launch::allow_interrupt();
+        self.pack_ended(&mut watch, None, warn);
+        let Loss { events: lost, error } = Loss::of_overflow(&self.trace);
+        watch.kept.loss.add(End { lost, error, ..End::default() });
+        (result, watch.kept)
+    }
+
+    /// The rings of this recording on this node.
+    fn rings(&self) -> Vec<PathBuf> {
+        let start =
+            format!("{}-{}-", self.prefix, String::from_iter(layout::host_label(&crate::host())));
+        let is_ours = |path: &PathBuf| {
+            path.extension() == Some(RING_EXTENSION.as_ref())
+                && runtime::file_name(path.as_os_str().as_bytes()).starts_with(start.as_bytes())
+        };
+        let entries = fs::read_dir(self.ring_folder()).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(is_ours).collect()
+    }
+
+    fn look(&self, watch: &mut Watch, warn: Warn) {
+        for path in self.rings() {
+            let name = path.file_name().unwrap_or_default().to_owned();
+            if watch.ended.contains(&name) || watch.given_up.contains(&name) {
+                continue;
+            }
+            let Ok(ring) = File::options().read(true).write(true).open(&path) else { continue };
+            let Some(end) = read::ring_end(&ring) else { continue };
+            let _ = ring
+                .write_all_at(&unix_ns().to_le_bytes(), offset_of!(Status, seen_unix_ns) as u64);
+            if end.error != 0 {
+                let cause = std::io::Error::from_raw_os_error(end.error);
+                watch
+                    .say_once(format!("recording has stopped: {cause}; the program goes on"), warn);
+            }
+
+            let is_alive = end.ending == Ending::Running;
+            let seen = watch.alive.entry(name.clone()).or_default();
+            seen.ticks += 1;
+            if is_alive && seen.ticks.is_power_of_two() {
+                hold_mapped_files(&name, &mut watch.symbolizer);
+            }
+            let is_due =
+                !is_alive || seen.mirrored.is_none_or(|at| at.elapsed() >= MIRROR_INTERVAL);
+            if self.local.is_some() && is_due {
+                seen.mirrored = Some(Instant::now());
+                if let Err(cause) = rings::mirror(&ring, &self.trace.join(&name)) {
+                    watch.say_once(
+                        format!("cannot copy the latest calls into the trace: {cause}"),
+                        warn,
+                    );
+                }
+            }
+            if !is_alive {
+                watch.alive.remove(&name);
+                watch.ended.insert(name);
+            }
+        }
+    }
+
+    fn pack_ended(&self, watch: &mut Watch, pool: Option<&rayon::ThreadPool>, warn: Warn) {
+        let started = Instant::now();
+        while let Some(name) = watch.ended.pop_first() {
+            let ring = self.ring_folder().join(&name);
+            if let Err(error) = self.pack(&ring, watch, pool, warn) {
+                watch
+                    .say_once(format!("cannot pack {error}; the trace is whole, but larger"), warn);
+                watch.given_up.insert(name.clone());
+                if self.local.is_some() && self.trace.join(&name).exists() {
+                    let _ = fs::remove_file(&ring);
+                }
+            }
+            // The living must not go unwatched for long.
+            if pool.is_some() && started.elapsed() > TICK {
+                break;
+            }
+        }
+    }
+
+    fn pack(
+        &self,
+        ring: &Path,
+        watch: &mut Watch,
+        pool: Option<&rayon::ThreadPool>,
+        warn: Warn,
+    ) -> Result<(), TraceError> {
+        let mirror = self.trace.join(ring.file_name().unwrap_or_default());
+        let log = mirror.with_extension(LOG_EXTENSION);
+        let mut process = Process::open_unpacked(ring, &log)?;
+        watch.kept.saw_rank |= process.definitions.rank.is_some();
+        watch.kept.loss.add(process.definitions.end);
+        for error in watch.symbolizer.name_sites(&mut process.definitions) {
+            watch.say_once(error.to_string(), warn);
+        }
+        let write = || write_pack(&process, &mirror.with_extension(PACK_EXTENSION));
+        pool.map_or_else(write, |pool| pool.install(write))?;
+        for replaced in [ring, &mirror, &log] {
+            let _ = fs::remove_file(replaced);
+        }
+        Ok(())
+    }
+}
+
+fn write_pack(process: &Process, path: &Path) -> Result<(), TraceError> {
+    let mut pack = PackWriter::create(path)?;
+    process.definitions.all().iter().try_for_each(|definition| pack.define(definition))?;
+    let damage = pack.copy_events(process)?;
+    // The pack is sound in itself, so it has to say what its source lacked.
+    for warning in process.warnings.iter().chain(&damage) {
+        pack.define(&Definition::Notice(warning.to_string().into()))?;
+    }
+    pack.finish()
+}
+
+impl Watch {
+    fn say_once(&mut self, text: String, warn: Warn) {
+        if !self.said.contains(&text) {
+            warn(&text);
+            self.said.insert(text);
+        }
+    }
+}
+
+/// Users rebuild their program while a long job runs, and its names must not go with it.
+fn hold_mapped_files(ring: &OsStr, symbolizer: &mut Symbolizer) {
+    let pid = ring.to_str().and_then(|name| name.rsplit('-').nth(1)).unwrap_or_default();
+    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    for line in maps.split(|&byte| byte == b'\n') {
+        let fields: Vec<_> = line.splitn(6, |&byte| byte == b' ').collect();
+        if let [_, [_, _, b'x', _], _, _, _, path] = fields[..]
+            && !runtime::is_runtime_library(path)
+        {
+            symbolizer.hold(OsStr::from_bytes(path.trim_ascii_start()).as_ref());
+        }
+    }
+}

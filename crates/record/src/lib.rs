@@ -1,0 +1,112 @@
+//! Runs a program under the agent, and packs what it records.
+
+mod agent;
+mod error;
+mod folder;
+mod job;
+mod keeper;
+mod launch;
+mod members;
+mod program;
+mod rings;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::time::SystemTime;
+
+use hetscope_trace::layout::{self, Api};
+use hetscope_trace::manifest::{Finish, Manifest};
+use hetscope_trace::read::Loss;
+
+pub use crate::error::RecordError;
+use crate::folder::Folder;
+use crate::job::Job;
+use crate::keeper::Keeper;
+use crate::launch::Signals;
+pub use crate::launch::exit_like;
+
+pub struct Options {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// By default, a new folder named after the program.
+    pub output: Option<PathBuf>,
+    /// Whether to replace an earlier trace in `output`.
+    pub force: bool,
+    pub modules: Vec<Api>,
+    /// The agent's shared library.
+    pub agent: &'static [u8],
+}
+
+pub struct Recording {
+    pub folder: PathBuf,
+    pub status: ExitStatus,
+    /// False for all but the last rank to end, where each rank has its own recorder.
+    pub is_complete: bool,
+    /// What this recorder's processes could not record.
+    pub loss: Option<Loss>,
+}
+
+/// Receives sentences for the user about what could not be recorded.
+pub type Warn<'a> = &'a (dyn Fn(&str) + Sync);
+
+fn unix_ns() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
+}
+
+fn host() -> Vec<u8> {
+    rustix::system::uname().nodename().to_bytes().into()
+}
+
+/// Call it before starting any thread, since it takes over the process's signals. It fails only
+/// before the program has started: from then on, trouble is a warning.
+pub fn record(options: &Options, warn: Warn) -> Result<Recording, RecordError> {
+    let signals = Signals::take_over();
+    let (name, arguments) = options.command.split_first().ok_or(RecordError::NoCommand)?;
+    let path = program::find(name)?;
+    let library = agent::install(options.agent)?;
+    let modules: Vec<_> = options.modules.iter().map(|api| api.name().to_owned()).collect();
+    let manifest = Manifest {
+        command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        modules: modules.clone(),
+        host: String::from_utf8_lossy(&host()).into(),
+        started_unix_ns: unix_ns(),
+        ..Manifest::new()
+    };
+    let job = Job::around_us().filter(|_| !program::is_launcher(name));
+    let folder = Folder::claim(options, job, &manifest)?;
+    let mut obstacles = program::Obstacles::default();
+    obstacles.check(&path, warn);
+
+    let keeper = Keeper::new(folder.absolute());
+    let mut command = Command::new(name);
+    command.args(arguments).envs(keeper.variables());
+    command.env(layout::MODULES_VARIABLE, modules.join(","));
+    command.env("LD_PRELOAD", prepended("LD_PRELOAD", library.as_os_str()));
+    // AddressSanitizer refuses to start behind any other library, though it works behind ours.
+    command.env("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+    let child = match signals.spawn(&mut command) {
+        Ok(child) => child,
+        Err(cause) => {
+            folder.abandon();
+            return Err(RecordError::CannotRun { program: name.into(), cause });
+        }
+    };
+    let (status, kept) = keeper.watch(|| signals.wait(child), warn);
+
+    let finish = Finish { exit_code: status.code(), signal: status.signal(), processes: 0 };
+    let is_complete =
+        folder.leave(finish, kept.saw_rank, warn, |started| obstacles.check(started, warn));
+    Ok(Recording { folder: folder.path().into(), status, is_complete, loss: kept.loss.any() })
+}
+
+/// A list in the environment, with `first` before what it holds already.
+fn prepended(variable: &str, first: &OsStr) -> OsString {
+    let mut list = first.to_owned();
+    if let Some(rest) = std::env::var_os(variable).filter(|rest| !rest.is_empty()) {
+        list.push(":");
+        list.push(rest);
+    }
+    list
+}

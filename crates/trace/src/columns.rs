@@ -1,0 +1,265 @@
+//! Packs a chunk's records, losslessly, by sorting their fields into columns.
+//!
+//! Records with the same head but for its times have one *shape*. Each field of a shape is a
+//! column of varints: gaps and durations as they are, and body words as the difference from the
+//! column's previous value. Within a column values are alike, which is what zstd needs.
+//!
+//! The payload is three zstd frames, each after its length: the table of shapes with the order of
+//! records, the time columns, and the body columns.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+
+use crate::chunk::MAX_CHUNK_BYTES;
+use crate::record::{Head, Records};
+
+/// Higher levels take twice the time for a few percent, since times are mostly noise.
+const LEVEL: i32 = 1;
+const MAX_VARINT_BYTES: usize = 10;
+/// The gap and duration columns, which come first in every shape.
+const TIME_COLUMNS: usize = 2;
+
+#[inline(always)]
+fn put(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+#[inline(always)]
+fn take(bytes: &[u8], at: &mut usize) -> Option<u64> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *bytes.get(*at)?;
+        *at += 1;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(value);
+        }
+    }
+    None
+}
+
+#[inline(always)]
+fn zigzag(difference: u64) -> u64 {
+    difference << 1 ^ ((difference as i64) >> 63) as u64
+}
+
+#[inline(always)]
+fn unzigzag(code: u64) -> u64 {
+    code >> 1 ^ (code & 1).wrapping_neg()
+}
+
+#[derive(Default)]
+struct Column {
+    bytes: Vec<u8>,
+    previous: u64,
+}
+
+/// Keeps its buffers from one chunk to the next.
+pub struct Packer {
+    zstd: zstd::bulk::Compressor<'static>,
+    columns: Vec<Column>,
+}
+
+impl Packer {
+    pub fn new() -> io::Result<Packer> {
+        Ok(Packer { zstd: zstd::bulk::Compressor::new(LEVEL)?, columns: Vec::new() })
+    }
+
+    pub fn compress(&mut self, bytes: &[u8]) -> io::Result<Vec<u8>> {
+        self.zstd.compress(bytes)
+    }
+
+    pub fn pack(&mut self, words: &[u64]) -> io::Result<Vec<u8>> {
+        // Each shape with its first column, in order of appearance.
+        let mut shapes: Vec<(Head, usize)> = Vec::new();
+        let mut numbers: FxHashMap<Head, (u64, usize)> = FxHashMap::default();
+        let mut order = Vec::with_capacity(words.len());
+        let mut used = 0;
+        for (head, body) in Records(words) {
+            let (number, first) = *numbers.entry(head.untimed()).or_insert_with(|| {
+                let first = used;
+                used += TIME_COLUMNS + body.len();
+                self.columns.resize_with(used.max(self.columns.len()), Column::default);
+                for column in &mut self.columns[first..used] {
+                    column.bytes.clear();
+                    column.previous = 0;
+                }
+                shapes.push((head.untimed(), first));
+                (shapes.len() as u64 - 1, first)
+            });
+            put(&mut order, number);
+            let (times, fields) = self.columns[first..].split_at_mut(TIME_COLUMNS);
+            if head.is_short() {
+                put(&mut times[0].bytes, head.gap());
+                put(&mut times[1].bytes, head.duration());
+            }
+            for (column, &word) in fields.iter_mut().zip(body) {
+                put(&mut column.bytes, zigzag(word.wrapping_sub(column.previous)));
+                column.previous = word;
+            }
+        }
+
+        let [mut table, mut times, mut bodies] = [const { Vec::new() }; 3];
+        put(&mut table, shapes.len() as u64);
+        for (head, first) in shapes {
+            put(&mut table, head.0);
+            let columns = &self.columns[first..first + TIME_COLUMNS + head.body_words()];
+            for (index, column) in columns.iter().enumerate() {
+                put(&mut table, column.bytes.len() as u64);
+                let frame = if index < TIME_COLUMNS { &mut times } else { &mut bodies };
+                frame.extend_from_slice(&column.bytes);
+            }
+        }
+        table.extend_from_slice(&order);
+
+        let mut payload = Vec::new();
+        for frame in [table, times, bodies] {
+            let compressed = self.compress(&frame)?;
+            put(&mut payload, compressed.len() as u64);
+            payload.extend_from_slice(&compressed);
+        }
+        Ok(payload)
+    }
+}
+
+/// Where a column goes on, and its last value.
+#[derive(Clone, Copy)]
+struct Reading {
+    at: usize,
+    previous: u64,
+}
+
+/// Keeps its buffers from one chunk to the next.
+#[derive(Default)]
+pub struct Unpacker {
+    zstd: zstd::bulk::Decompressor<'static>,
+    frames: [Vec<u8>; 3],
+    shapes: Vec<(Head, usize)>,
+    columns: Vec<Reading>,
+}
+
+fn decompress(
+    zstd: &mut zstd::bulk::Decompressor<'static>,
+    frame: &[u8],
+    limit: usize,
+    out: &mut Vec<u8>,
+) -> Option<()> {
+    let size = zstd::zstd_safe::get_frame_content_size(frame).ok()??;
+    out.clear();
+    out.reserve(usize::try_from(size).ok().filter(|&size| size <= limit)?);
+    zstd.decompress_to_buffer(frame, out).ok().map(drop)
+}
+
+impl Unpacker {
+    pub fn decompress(&mut self, payload: &[u8]) -> Option<&[u8]> {
+        decompress(&mut self.zstd, payload, MAX_CHUNK_BYTES, &mut self.frames[0])?;
+        Some(&self.frames[0])
+    }
+
+    /// Fills `words`, unless the payload is not exactly that many words packed.
+    pub fn unpack(&mut self, payload: &[u8], words: &mut [u64]) -> Option<()> {
+        let limit = 4 * MAX_VARINT_BYTES * (words.len() + 1);
+        let mut at = 0;
+        for frame in &mut self.frames {
+            let size = usize::try_from(take(payload, &mut at)?).ok()?;
+            decompress(&mut self.zstd, payload.get(at..)?.get(..size)?, limit, frame)?;
+            at += size;
+        }
+        let [table, times, bodies] = &self.frames;
+
+        let mut at = 0;
+        let mut starts = [0_usize; 2];
+        self.shapes.clear();
+        self.columns.clear();
+        for _ in 0..take(table, &mut at)? {
+            let head = Head(take(table, &mut at)?);
+            self.shapes.push((head, self.columns.len()));
+            for index in 0..TIME_COLUMNS + head.body_words() {
+                let start = &mut starts[usize::from(index >= TIME_COLUMNS)];
+                self.columns.push(Reading { at: *start, previous: 0 });
+                *start = start.checked_add(usize::try_from(take(table, &mut at)?).ok()?)?;
+            }
+        }
+
+        let mut rest = words;
+        while at < table.len() {
+            let &(mut head, first) = self.shapes.get(take(table, &mut at)? as usize)?;
+            let (record, after) = rest.split_at_mut_checked(1 + head.body_words())?;
+            rest = after;
+            let ([gaps, durations], fields) = self.columns[first..].split_first_chunk_mut()?;
+            if head.is_short() {
+                head = head.timed(take(times, &mut gaps.at)?, take(times, &mut durations.at)?);
+            }
+            record[0] = head.0;
+            for (word, column) in record[1..].iter_mut().zip(fields) {
+                let difference = unzigzag(take(bodies, &mut column.at)?);
+                column.previous = column.previous.wrapping_add(difference);
+                *word = column.previous;
+            }
+        }
+        rest.is_empty().then_some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::record::Kind;
+
+    fn record() -> impl Strategy<Value = Vec<u64>> {
+        let body = vec(prop_oneof![0..4_u64, any::<u64>()], 0..9);
+        (any::<bool>(), 0..5_u32, 0..1_u64 << 24, 0..1_u64 << 20, body).prop_map(
+            |(short, id, gap, duration, body)| {
+                let head = match short {
+                    true => Head::short(id, gap, duration, body.len()),
+                    false => Head::long(Kind(gap as u8 % 4), id, body.len()),
+                };
+                [vec![head.0], body].concat()
+            },
+        )
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn unpacking_gives_back_the_words(chunks in vec(vec(record(), 0..200), 1..4)) {
+            let (mut packer, mut unpacker) = (Packer::new().unwrap(), Unpacker::default());
+            for records in chunks {
+                let words = records.concat();
+                let mut again = vec![0; words.len()];
+                prop_assert!(unpacker.unpack(&packer.pack(&words).unwrap(), &mut again).is_some());
+                prop_assert_eq!(again, words);
+            }
+        }
+
+        #[test]
+        fn a_wrong_size_is_refused(records in vec(record(), 1..50), longer: bool) {
+            let words = records.concat();
+            let payload = Packer::new().unwrap().pack(&words).unwrap();
+            let size = if longer { words.len() + 1 } else { words.len() - 1 };
+            prop_assert!(Unpacker::default().unpack(&payload, &mut vec![0; size]).is_none());
+        }
+
+        #[test]
+        fn nonsense_in_sound_frames_is_refused(frames in vec(vec(any::<u8>(), 0..60), 3)) {
+            let mut packer = Packer::new().unwrap();
+            let mut payload = Vec::new();
+            for frame in frames {
+                let compressed = packer.compress(&frame).unwrap();
+                put(&mut payload, compressed.len() as u64);
+                payload.extend(compressed);
+            }
+            prop_assert!(Unpacker::default().unpack(&payload, &mut [0; 1000]).is_none());
+        }
+    }
+}

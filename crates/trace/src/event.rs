@@ -1,0 +1,170 @@
+//! What happens on a track: calls, the notes that follow them, and points in time.
+
+use zerocopy::IntoBytes;
+
+use crate::definition::{LabelId, SeriesId, SiteId};
+use crate::record::{Head, Kind};
+
+/// A call on a thread, or an activity on a device queue. Times are nanoseconds of the trace.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Call<'a> {
+    pub site: SiteId,
+    pub start: u64,
+    pub end: u64,
+    /// The time spent in it. Less than `end - start` only for folded polls.
+    pub total_ns: u64,
+    /// The part of that time not spent in other traced calls.
+    pub self_ns: u64,
+    /// More than 1 only for folded polls.
+    pub count: u64,
+    /// How many calls enclose it.
+    pub depth: u32,
+    pub outcome: Outcome,
+    pub arguments: &'a [u64],
+}
+
+impl Call<'_> {
+    /// The argument at `index` in the order of the function's role.
+    #[inline(always)]
+    pub fn argument(&self, index: usize) -> u64 {
+        self.arguments.get(index).copied().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Returned,
+    /// It returned and had found nothing, as did the others that `count` includes.
+    Polled,
+    /// It was left by a jump, an exception or cancellation.
+    Left,
+    /// It was under way when its process ended or was read.
+    Unfinished,
+    /// Its end is in a part of the trace that is lost.
+    Unknown,
+}
+
+/// A detail of the call that ended last on the same track.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Note<'a> {
+    /// A request is done. The other fields have a meaning only if it was a receive.
+    Completed {
+        request: u64,
+        peer: i64,
+        tag: i64,
+        bytes: u64,
+    },
+    Cancelled {
+        request: u64,
+    },
+    /// A persistent request was started.
+    Started {
+        request: u64,
+    },
+    /// A path or another string argument.
+    Text(&'a [u8]),
+    /// The call launched device work. `launch` is unique in the process.
+    Launched {
+        launch: u64,
+    },
+    /// The device activity was launched by the call with the same `launch`.
+    LaunchedBy {
+        launch: u64,
+    },
+}
+
+/// Something that happened at one moment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Point {
+    ThreadEnd,
+    /// The thread was running with this stack, which stands for `weight` of the sampled event.
+    Sample {
+        stack: SiteId,
+        weight: u64,
+    },
+    Counter {
+        series: SeriesId,
+        value: f64,
+    },
+    /// A frame was presented.
+    Frame {
+        surface: u64,
+    },
+    Mark {
+        label: LabelId,
+    },
+}
+
+/// Text longer than this is cut. It is Linux's limit on a path.
+pub const MAX_TEXT_BYTES: usize = 4096;
+
+impl<'a> Note<'a> {
+    /// The head, and a function that gives each word of the body.
+    #[inline(always)]
+    pub fn encode(self) -> (Head, impl Fn(usize) -> u64) {
+        let (kind, words, count, text): (_, _, _, &[u8]) = match self {
+            Note::Completed { request, peer, tag, bytes } => {
+                (Kind::COMPLETED, [request, peer as u64, tag as u64, bytes], 4, &[])
+            }
+            Note::Cancelled { request } => (Kind::CANCELLED, [request; 4], 1, &[]),
+            Note::Started { request } => (Kind::STARTED, [request; 4], 1, &[]),
+            Note::Launched { launch } => (Kind::LAUNCHED, [launch; 4], 1, &[]),
+            Note::LaunchedBy { launch } => (Kind::LAUNCHED_BY, [launch; 4], 1, &[]),
+            Note::Text(text) => {
+                let text = &text[..text.len().min(MAX_TEXT_BYTES)];
+                (Kind::TEXT, [0; 4], text.len().div_ceil(8), text)
+            }
+        };
+        let word = move |index: usize| match text.chunks(8).nth(index) {
+            Some(bytes) => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            None => words[index % words.len()],
+        };
+        (Head::long(kind, text.len() as u32, count), word)
+    }
+
+    #[inline]
+    pub fn decode(head: Head, body: &'a [u64]) -> Option<Note<'a>> {
+        Some(match (head.kind(), body) {
+            (Kind::COMPLETED, &[request, peer, tag, bytes, ..]) => {
+                Note::Completed { request, peer: peer as i64, tag: tag as i64, bytes }
+            }
+            (Kind::CANCELLED, &[request, ..]) => Note::Cancelled { request },
+            (Kind::STARTED, &[request, ..]) => Note::Started { request },
+            (Kind::TEXT, _) => Note::Text(body.as_bytes().get(..head.id() as usize)?),
+            (Kind::LAUNCHED, &[launch, ..]) => Note::Launched { launch },
+            (Kind::LAUNCHED_BY, &[launch, ..]) => Note::LaunchedBy { launch },
+            _ => return None,
+        })
+    }
+}
+
+impl Point {
+    /// The head, and the body's word after the time, which the head may leave out.
+    pub fn encode(self) -> (Head, u64) {
+        match self {
+            Point::ThreadEnd => (Head::long(Kind::THREAD_END, 0, 1), 0),
+            Point::Sample { stack, weight } => (Head::long(Kind::SAMPLE, stack.0, 2), weight),
+            Point::Counter { series, value } => {
+                (Head::long(Kind::COUNTER, series.0, 2), value.to_bits())
+            }
+            Point::Frame { surface } => (Head::long(Kind::FRAME, 0, 2), surface),
+            Point::Mark { label } => (Head::long(Kind::MARK, label.0, 1), 0),
+        }
+    }
+
+    /// The point and its time in ticks.
+    pub fn decode(head: Head, body: &[u64]) -> Option<(u64, Point)> {
+        let (&ticks, rest) = body.split_first()?;
+        let point = match (head.kind(), rest) {
+            (Kind::THREAD_END, _) => Point::ThreadEnd,
+            (Kind::SAMPLE, &[weight, ..]) => Point::Sample { stack: SiteId(head.id()), weight },
+            (Kind::COUNTER, &[bits, ..]) => {
+                Point::Counter { series: SeriesId(head.id()), value: f64::from_bits(bits) }
+            }
+            (Kind::FRAME, &[surface, ..]) => Point::Frame { surface },
+            (Kind::MARK, _) => Point::Mark { label: LabelId(head.id()) },
+            _ => return None,
+        };
+        Some((ticks, point))
+    }
+}

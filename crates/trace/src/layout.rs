@@ -1,0 +1,62 @@
+//! The names that the recorder, the agent and the reader agree on.
+
+/// What was run. Its presence makes a folder a trace.
+pub const MANIFEST: &str = "trace.json";
+/// Two words that processes with no file of their own map: calls lost, and the `errno` to blame.
+pub const OVERFLOW: &str = "overflow";
+/// The programs that traced processes started, each ended by a zero byte.
+pub const PROGRAMS: &str = "programs";
+/// The recorders that share a trace while it is being written.
+pub const MEMBERS: &str = "members";
+
+/// A running process's mapped file.
+pub const RING_EXTENSION: &str = "ring";
+/// The chunks that a running process has handed on.
+pub const LOG_EXTENSION: &str = "log";
+/// A process once packed. It replaces the other two.
+pub const PACK_EXTENSION: &str = "pack";
+
+/// The trace folder and the recorder's name, joined as a path. File names extend it.
+pub const PREFIX_VARIABLE: &str = "HETSCOPE_PREFIX";
+/// The same for ring files, which are node-local when the trace is on a network file system.
+pub const RING_PREFIX_VARIABLE: &str = "HETSCOPE_RING_PREFIX";
+/// The modules to trace, separated by commas.
+pub const MODULES_VARIABLE: &str = "HETSCOPE_MODULES";
+
+/// A host's name as it stands in a file's: `PREFIX-HOST-PID-NONCE.EXTENSION`.
+pub fn host_label(host: &[u8]) -> impl Iterator<Item = char> {
+    host.iter().map(|&byte| if byte.is_ascii_alphanumeric() { byte.into() } else { '_' })
+}
+
+/// A family of functions that the agent can trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Api {
+    Mpi,
+    Pthread,
+    PosixIo,
+    Stdio,
+    Memory,
+}
+
+impl Api {
+    pub const ALL: [Api; 5] = [Api::Mpi, Api::Pthread, Api::PosixIo, Api::Stdio, Api::Memory];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Api::Mpi => "mpi",
+            Api::Pthread => "pthread",
+            Api::PosixIo => "posixio",
+            Api::Stdio => "stdio",
+            Api::Memory => "memory",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Api> {
+        Api::ALL.into_iter().find(|api| api.name().eq_ignore_ascii_case(name))
+    }
+
+    /// Whether programs usually call it rarely enough to trace it unasked.
+    pub const fn is_cheap(self) -> bool {
+        !matches!(self, Api::Stdio | Api::Memory)
+    }
+}

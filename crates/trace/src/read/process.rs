@@ -1,0 +1,264 @@
+//! One process of a trace, from its pack or from its ring and log.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::fs::File;
+use std::io::ErrorKind::NotFound;
+use std::path::{Path, PathBuf};
+
+use super::chunks::{self, Chunk, ChunkLoader, Scan, Source, Stored, open_file};
+use super::snapshot::{self, Snapshot, Tail};
+use super::{ClockMap, Cursor, Definitions, Visitor};
+use crate::chunk::{ChunkKind, Contents};
+use crate::columns::Unpacker;
+use crate::definition::{Definition, Ending, TrackId, TrackKind};
+use crate::layout::{LOG_EXTENSION, PACK_EXTENSION, RING_EXTENSION};
+use crate::record::{Head, Kind};
+use crate::{TraceError, Warning};
+
+pub struct Process {
+    /// The pack or the log.
+    pub path: PathBuf,
+    pub definitions: Definitions,
+    pub tracks: Vec<TrackData>,
+    pub clock: ClockMap,
+    /// When it began and ended, in nanoseconds of the trace.
+    pub start: u64,
+    pub end: u64,
+    pub warnings: Vec<Warning>,
+    /// Kept open while the process runs, since its recorder may pack and delete the log.
+    pub(super) live_log: Option<File>,
+}
+
+pub struct TrackData {
+    pub id: TrackId,
+    /// In order. A gap in their numbers is a lost chunk.
+    pub chunks: Vec<Chunk>,
+}
+
+impl Process {
+    /// Opens the files whose path is `stem` and an extension.
+    pub fn open(stem: &Path) -> Result<Process, TraceError> {
+        let [pack, ring, log] =
+            [PACK_EXTENSION, RING_EXTENSION, LOG_EXTENSION].map(|end| stem.with_extension(end));
+        // Checking afterwards too covers a recorder that packs the process meanwhile.
+        if !pack.exists() {
+            let unpacked = Process::open_unpacked(&ring, &log);
+            if !pack.exists() {
+                return unpacked;
+            }
+        }
+        let file = open_file(&pack).map_err(TraceError::at(&pack))?;
+        let scan = chunks::scan(&file, &pack)?;
+        let mut process = Process::empty(&pack);
+        let last = scan.chunks.last().filter(|last| last.header.contents.kind == ChunkKind::LAST);
+        let cut_from =
+            last.map_or_else(|| scan.chunks.last().map_or(0, |c| c.offset), |_| u64::MAX);
+        for &offset in scan.holes.iter().filter(|&&offset| offset < cut_from) {
+            process.warnings.push(Warning::Damaged { path: pack.clone(), offset });
+        }
+        if last.is_none() {
+            process.warnings.push(Warning::Cut { path: pack.clone(), offset: scan.size });
+        }
+        let tracks = process.index(&file, &scan.chunks, None);
+        process.set_tracks(tracks);
+        Ok(process)
+    }
+
+    pub fn open_unpacked(ring: &Path, log: &Path) -> Result<Process, TraceError> {
+        let mut process = Process::empty(log);
+        // The ring comes first: whatever leaves it meanwhile is then in the log.
+        let snapshot = match open_file(ring) {
+            Ok(file) => snapshot::take(&file, ring)?,
+            Err(cause) if cause.kind() == NotFound => None,
+            Err(cause) => return Err(TraceError::Io { path: ring.into(), cause }),
+        };
+        let file = open_file(log).map_err(TraceError::at(log))?;
+        let mut scan = chunks::scan(&file, log)?;
+        let Some(snapshot) = snapshot else {
+            if !scan.chunks.is_empty() {
+                let cause = "it is missing or empty".into();
+                process.warnings.push(Warning::Unreadable { path: ring.into(), cause });
+            }
+            let tracks = process.index(&file, &scan.chunks, None);
+            process.set_tracks(tracks);
+            return Ok(process);
+        };
+
+        let is_running = snapshot.end.ending == Ending::Running;
+        process.report_damage(&snapshot, &scan, ring);
+        drop_half_written(&file, &mut scan, &snapshot);
+        let mut tracks = process.index(&file, &scan.chunks, Some(&snapshot.definitions));
+        process.definitions.end = snapshot.end;
+        process.definitions.clock.extend(snapshot.clock);
+        for tail in snapshot.tails {
+            add_tail(tracks.entry(tail.track).or_default(), tail);
+        }
+        process.set_tracks(tracks);
+        process.live_log = is_running.then_some(file);
+        Ok(process)
+    }
+
+    fn empty(path: &Path) -> Process {
+        Process {
+            path: path.into(),
+            definitions: Definitions::default(),
+            tracks: Vec::new(),
+            clock: ClockMap::default(),
+            start: 0,
+            end: 0,
+            warnings: Vec::new(),
+            live_log: None,
+        }
+    }
+
+    fn report_damage(&mut self, snapshot: &Snapshot, scan: &Scan, ring: &Path) {
+        // What a running process is writing at this moment is no damage.
+        if snapshot.end.ending == Ending::Running {
+            return;
+        }
+        let damaged = |path: &Path, offset| Warning::Damaged { path: path.into(), offset };
+        self.warnings.extend(snapshot.damage.iter().map(|&offset| damaged(ring, offset)));
+        if snapshot.unwritten_chunks > 0 {
+            return;
+        }
+        let is_cut = scan.size < snapshot.log_end;
+        let inner_holes = scan.holes.len().saturating_sub(usize::from(is_cut));
+        self.warnings.extend(scan.holes[..inner_holes].iter().map(|&at| damaged(&self.path, at)));
+        if is_cut {
+            self.warnings.push(Warning::Cut { path: self.path.clone(), offset: scan.size });
+        }
+    }
+
+    /// Reads the definitions, and sorts the other chunks by track and number.
+    fn index(
+        &mut self,
+        file: &File,
+        chunks: &[Stored],
+        waiting: Option<&(u32, Vec<u8>)>,
+    ) -> BTreeMap<TrackId, BTreeMap<u32, Chunk>> {
+        let mut tracks: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+        let mut definitions = BTreeMap::new();
+        let (mut unpacker, mut payload) = (None::<Unpacker>, Vec::new());
+        for stored in chunks {
+            let contents = stored.header.contents;
+            match contents.kind {
+                ChunkKind::EVENTS | ChunkKind::PACKED_EVENTS => {
+                    let chunk = Chunk { contents, source: Source::Stored(*stored) };
+                    let track = tracks.entry(TrackId(contents.track)).or_default();
+                    track.insert(contents.sequence, chunk);
+                }
+                ChunkKind::DEFINITIONS | ChunkKind::PACKED_DEFINITIONS => {
+                    let bytes = match stored.read_to_vec(file, &mut payload) {
+                        Ok(true) if contents.kind == ChunkKind::DEFINITIONS => Some(&payload[..]),
+                        Ok(true) => unpacker.get_or_insert_default().decompress(&payload),
+                        _ => None,
+                    };
+                    match bytes {
+                        Some(bytes) => drop(definitions.insert(contents.sequence, bytes.to_vec())),
+                        None => self.warnings.push(Warning::Damaged {
+                            path: self.path.clone(),
+                            offset: stored.offset,
+                        }),
+                    }
+                }
+                _ => {}
+            }
+        }
+        if let Some((sequence, bytes)) = waiting {
+            definitions.entry(*sequence).or_insert_with(|| bytes.clone());
+        }
+        for bytes in definitions.values() {
+            Definition::decode_all(bytes).for_each(|definition| self.definitions.add(definition));
+        }
+        self.warnings.extend(self.definitions.notices.iter().cloned().map(Warning::Notice));
+        tracks
+    }
+
+    fn set_tracks(&mut self, tracks: BTreeMap<TrackId, BTreeMap<u32, Chunk>>) {
+        self.tracks = tracks
+            .into_iter()
+            .map(|(id, chunks)| TrackData { id, chunks: chunks.into_values().collect() })
+            .collect();
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.path.extension() == Some(PACK_EXTENSION.as_ref())
+    }
+
+    /// The kernel's id of the thread behind the track with this index.
+    pub fn thread_id(&self, track: usize) -> Option<u32> {
+        match self.definitions.tracks.get(&self.tracks.get(track)?.id)?.kind {
+            TrackKind::Thread { tid, .. } | TrackKind::Handler { tid } => Some(tid),
+            TrackKind::Queue { .. } | TrackKind::Other => None,
+        }
+    }
+
+    pub fn has_events(&self) -> bool {
+        self.tracks.iter().any(|track| !track.chunks.is_empty())
+    }
+
+    /// The size of its events unpacked, which is what [`Visitor::progress`] counts.
+    pub fn event_bytes(&self) -> u64 {
+        let chunks = self.tracks.iter().flat_map(|track| &track.chunks);
+        chunks.map(|chunk| u64::from(chunk.contents.unpacked_bytes)).sum()
+    }
+
+    /// Shows the visitor the events of all tracks, merged in the order of their ends.
+    pub fn visit(&self, visitor: &mut impl Visitor) {
+        let mut loader = ChunkLoader::default();
+        let mut cursors: Vec<_> = (0..self.tracks.len()).map(|t| Cursor::new(self, t)).collect();
+        let mut due: BinaryHeap<_> =
+            cursors.iter().enumerate().map(|(index, c)| Reverse((c.first_time(), index))).collect();
+        while let Some(Reverse((_, index))) = due.pop() {
+            let until = due.peek().map_or(u64::MAX, |&Reverse((time, _))| time);
+            if let Some(next) = cursors[index].advance(until, &mut loader, visitor) {
+                due.push(Reverse((next, index)));
+            }
+        }
+    }
+}
+
+/// A writer that is killed or still at work can leave a sound header before half a payload.
+/// The ring then holds the same records.
+fn drop_half_written(file: &File, scan: &mut Scan, snapshot: &Snapshot) {
+    let in_ring: BTreeSet<_> = (snapshot.tails.iter().map(|tail| (tail.track.0, tail.sequence)))
+        .chain([(0, snapshot.definitions.0)])
+        .collect();
+    let is_running = snapshot.end.ending == Ending::Running;
+    let mut payload = Vec::new();
+    scan.chunks.retain(|stored| {
+        let Contents { track, sequence, .. } = stored.header.contents;
+        let is_recent = is_running && stored.offset >= snapshot.log_end;
+        !(is_recent || in_ring.contains(&(track, sequence)))
+            || stored.read_to_vec(file, &mut payload).unwrap_or(false)
+    });
+}
+
+fn add_tail(chunks: &mut BTreeMap<u32, Chunk>, mut tail: Tail) {
+    let mut sequence = tail.sequence;
+    if let Some((&logged, chunk)) =
+        chunks.last_key_value().filter(|(logged, _)| **logged >= sequence)
+    {
+        // The log has this chunk already. The calls under way still count, unless the log has
+        // gone on past the copy of the ring.
+        let size = size_of_val(tail.words.as_slice());
+        if logged > sequence || (size != 0 && size != chunk.contents.unpacked_bytes as usize) {
+            return;
+        }
+        tail.words.clear();
+        sequence = sequence.saturating_add(1);
+    }
+    let mut words = tail.words;
+    if words.is_empty() {
+        let time = chunks.last_key_value().map_or(0, |(_, chunk)| chunk.contents.end);
+        words.extend([Head::long(Kind::TIME, 0, 1).0, time]);
+    }
+    words.extend(tail.unwritten);
+    if tail.stopped {
+        words.push(Head::long(Kind::STOPPED, 0, 0).0);
+    }
+    let contents =
+        Contents::events(tail.track, sequence, &words, super::cursor::last_ticks(&words));
+    chunks.insert(sequence, Chunk { contents, source: Source::Memory(words) });
+}

@@ -1,0 +1,36 @@
+//! The command line: arguments and printing only.
+
+mod input;
+mod output;
+mod record;
+mod report;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Trace a program on any number of ranks, with no rebuild, and say where its time went.
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Record(record::Arguments),
+    Report(report::Arguments),
+}
+
+fn main() -> ExitCode {
+    let done = match Arguments::parse().command {
+        Command::Record(arguments) => Ok(record::run(arguments)),
+        Command::Report(arguments) => report::run(&arguments),
+    };
+    done.unwrap_or_else(|error| {
+        output::error(&format!("{error:#}"));
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,49 @@
+//! `cargo xtask`: the project's own commands.
+
+mod dist;
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build a release and lay it out in target/dist
+    Dist,
+}
+
+fn main() -> anyhow::Result<()> {
+    std::env::set_current_dir(root())?;
+    match Task::parse() {
+        Task::Dist => dist::build().map(drop),
+    }
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
+}
+
+/// The Cargo that started us, without the variables that describe this package. Build scripts
+/// watch those, so passing them on would rebuild what a plain `cargo build` has built.
+fn cargo(arguments: &[&str]) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    for (name, _) in std::env::vars_os() {
+        let name = name.to_string_lossy();
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(&*name);
+        }
+    }
+    command.args(arguments);
+    command
+}
+
+/// Runs a command that must succeed, and returns its standard output.
+fn output(command: &mut Command) -> anyhow::Result<String> {
+    let ran = command.output().with_context(|| format!("cannot start {command:?}"))?;
+    let complaint = String::from_utf8_lossy(&ran.stderr);
+    ensure!(ran.status.success(), "{command:?} failed: {}\n{complaint}", ran.status);
+    Ok(String::from_utf8_lossy(&ran.stdout).into())
+}
