@@ -20,7 +20,10 @@ pub struct Abi {
     /// `MPI_STATUS_IGNORE`, which is also `MPI_STATUSES_IGNORE`.
     pub no_status: usize,
     pub status_bytes: usize,
-    pub error_in_status: u64,
+    error_in_status: u64,
+    error_truncated: u64,
+    /// The bits of an error code that hold its class.
+    error_class: u64,
 }
 
 const OPEN_MPI: Abi = Abi {
@@ -30,6 +33,8 @@ const OPEN_MPI: Abi = Abi {
     no_status: 0,
     status_bytes: 24,
     error_in_status: 18,
+    error_truncated: 15,
+    error_class: u64::MAX,
 };
 
 const MPICH: Abi = Abi {
@@ -39,6 +44,8 @@ const MPICH: Abi = Abi {
     no_status: 1,
     status_bytes: 20,
     error_in_status: 17,
+    error_truncated: 14,
+    error_class: 0x7f,
 };
 
 /// Room for either family's `MPI_Status`.
@@ -72,6 +79,19 @@ impl Abi {
         let address = array + index * self.handle_bytes;
         // SAFETY: up to the caller.
         unsafe { if self.is_mpich() { peek::<u32>(address) as usize } else { peek(address) } }
+    }
+
+    /// The error that a receive is recorded with. One that lacked room has still taken its message.
+    #[inline(always)]
+    pub fn receive_error(&self, result: usize) -> u64 {
+        let error = crate::call::int(result);
+        if error != 0 && error & self.error_class == self.error_truncated { 0 } else { error }
+    }
+
+    /// Whether each status says if its request is done.
+    #[inline(always)]
+    pub fn is_error_in_status(&self, error: u64) -> bool {
+        error & self.error_class == self.error_in_status
     }
 
     /// A rank as the trace stores it.

@@ -77,8 +77,11 @@ pub unsafe fn posts(
     comm: usize,
     request: usize,
 ) -> usize {
+    // MPICH completes a receive from `MPI_PROC_NULL` with a status that names rank 0. With no
+    // request on record, nothing can be taken to have arrived.
+    let request = Some(request).filter(|_| library().abi.peer(peer as i32) != NOBODY);
     // SAFETY: with no elements, it asks for no datatype.
-    unsafe { sends(call, 0, 0, peer, tag, comm, Some(request)) }
+    unsafe { sends(call, 0, 0, peer, tag, comm, request) }
 }
 
 #[inline(always)]
@@ -111,7 +114,7 @@ unsafe fn matches(
     // SAFETY: see the top.
     unsafe {
         let returned = call.make([id, peer, tag]);
-        match int(returned.result) {
+        match library().abi.receive_error(returned.result) {
             0 if flag.is_some_and(|flag| peek::<i32>(flag) == 0) => {
                 returned.record_failed_poll(&[id, NOBODY as u64, tag])
             }
@@ -139,7 +142,7 @@ pub unsafe fn exchanges(
     // SAFETY: see the top.
     unsafe {
         let returned = call.make([id, peer, tag, 0, source, source_tag]);
-        match int(returned.result) {
+        match library().abi.receive_error(returned.result) {
             0 => {
                 let (id, bytes) =
                     (confirmed(id, comm, &returned), library().bytes(count, datatype));

@@ -114,6 +114,18 @@ traced! { Some(Api::Mpi);
     MPI_Alltoallw(from, counts, offsets, kinds, to, ns, at, ks, comm) ALL_TO_ALL => collective(comm, None, Size::Mixed(ns, ks), None);
     MPI_Ialltoallw(from, counts, offsets, kinds, to, ns, at, ks, comm, out) ALL_TO_ALL => collective(comm, None, Size::Mixed(ns, ks), Some(out));
 
+    // These wait for some members only, which no role describes.
+    MPI_Neighbor_allgather(from, count, kind, to, n, k, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
+    MPI_Ineighbor_allgather(from, count, kind, to, n, k, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
+    MPI_Neighbor_allgatherv(from, count, kind, to, ns, at, k, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
+    MPI_Ineighbor_allgatherv(from, count, kind, to, ns, at, k, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
+    MPI_Neighbor_alltoall(from, count, kind, to, n, k, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
+    MPI_Ineighbor_alltoall(from, count, kind, to, n, k, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
+    MPI_Neighbor_alltoallv(from, counts, offsets, kind, to, ns, at, k, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
+    MPI_Ineighbor_alltoallv(from, counts, offsets, kind, to, ns, at, k, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
+    MPI_Neighbor_alltoallw(from, counts, offsets, kinds, to, ns, at, ks, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
+    MPI_Ineighbor_alltoallw(from, counts, offsets, kinds, to, ns, at, ks, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
+
     MPI_Comm_dup(comm, new) ALL_TO_ALL => duplicates(comm, new, None);
     MPI_Comm_dup_with_info(comm, info, new) ALL_TO_ALL => duplicates(comm, new, None);
     MPI_Comm_idup(comm, new, out) ALL_TO_ALL => duplicates(comm, new, Some(out));

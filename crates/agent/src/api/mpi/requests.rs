@@ -67,11 +67,10 @@ pub unsafe fn completes(
         let is_active = |&handle: &u64| handle != library.no_request as u64;
         let first = handles.iter().copied().find(is_active).unwrap_or(0);
         let returned = call.make([first, count as u64]);
-        let error = int(returned.result);
+        let error = abi.receive_error(returned.result);
         let arguments = [first, count as u64, error];
-        // With this error, each status says whether its request is done.
         let is_partial =
-            error == abi.error_in_status && matches!(which, Which::All | Which::Some(..));
+            abi.is_error_in_status(error) && matches!(which, Which::All | Which::Some(..));
 
         let result = if error == 0 && flag.is_some_and(|flag| peek::<i32>(flag) == 0) {
             returned.record_failed_poll(&arguments)
@@ -91,7 +90,7 @@ pub unsafe fn completes(
                 };
                 let request = handles.get(index).copied().filter(is_active)?;
                 let got = Some(abi.status_at(statuses, nth))
-                    .filter(|got| !is_partial || got.error == 0)?;
+                    .filter(|got| !is_partial || abi.receive_error(got.error as usize) == 0)?;
                 Some(match got.is_cancelled {
                     true => Note::Cancelled { request },
                     false => {
