@@ -6,6 +6,7 @@
 
 mod maps;
 mod modules;
+mod standard;
 mod unwind;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

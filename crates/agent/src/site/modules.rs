@@ -6,18 +6,18 @@ use hetscope_trace::definition::{self, Definition, ModuleId, Place};
 use hetscope_trace::runtime;
 use object::NativeEndian;
 use object::elf::{self, FileHeader64};
-use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, Sym};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 use rustix::io::Errno;
-use rustix::mm::{MapFlags, MsyncFlags, ProtFlags};
+use rustix::mm::MsyncFlags;
 
-use super::maps;
 use super::unwind::{Rule, Tables};
+use super::{maps, standard};
 use crate::arch::PAGE;
 use crate::process::{Shared, Stopped};
-use crate::system::{self, Text};
+use crate::system::Text;
 
-type Header = FileHeader64<NativeEndian>;
-const ENDIAN: NativeEndian = object::LittleEndian;
+pub type Header = FileHeader64<NativeEndian>;
+pub const ENDIAN: NativeEndian = object::LittleEndian;
 
 /// Code in further modules gets bare addresses for sites.
 const MAX_MODULES: usize = 2048;
@@ -92,7 +92,7 @@ pub fn containing(shared: &mut Shared, address: usize) -> Result<Option<Module>,
         module.id = ModuleId(modules.defined);
         module.is_runtime = runtime::is_runtime_library(path.bytes());
         if !module.is_runtime {
-            module.standard = standard_functions(&path).ok();
+            module.standard = standard::functions(&path, build_id);
         }
         let (id, path, build_id) = (module.id, path.bytes().into(), build_id.into());
         shared.define(&Definition::Module(definition::Module { id, path, build_id }))?;
@@ -156,55 +156,4 @@ unsafe fn read_headers(address: usize, module: &mut Module) -> Option<&'static [
             .map(|note| note.desc())
     });
     Some(build_id.filter(|id| id.len() <= 256).unwrap_or_default())
-}
-
-/// Reads which functions of a file come from standard headers. The symbols are not loaded.
-fn standard_functions(path: &Text) -> Result<&'static [[u64; 2]], Errno> {
-    let (address, size) = system::with_own_descriptors(|| {
-        let file = system::open_to_read(path.c_str())?;
-        let size = rustix::fs::fstat(&file)?.st_size as usize;
-        let null = std::ptr::null_mut();
-        // SAFETY: the kernel picks the address.
-        let address =
-            unsafe { rustix::mm::mmap(null, size, ProtFlags::READ, MapFlags::PRIVATE, file, 0) };
-        Ok((address?, size))
-    })?;
-    // SAFETY: the mapping has that size, and nothing borrows it when it is removed.
-    unsafe {
-        let ranges = collect_ranges(std::slice::from_raw_parts(address.cast(), size));
-        let _ = rustix::mm::munmap(address, size);
-        ranges.ok_or(Errno::NOEXEC)
-    }
-}
-
-fn collect_ranges(file: &[u8]) -> Option<&'static [[u64; 2]]> {
-    let sections = Header::parse(file).ok()?.sections(ENDIAN, file).ok()?;
-    let mut tables = [elf::SHT_SYMTAB, elf::SHT_DYNSYM].into_iter();
-    let symbols = tables
-        .find_map(|kind| sections.symbols(ENDIAN, file, kind).ok().filter(|t| !t.is_empty()))?;
-    let mut standard = symbols
-        .iter()
-        .filter(|symbol| symbol.st_type() == elf::STT_FUNC && symbol.st_size(ENDIAN) > 0)
-        .filter(|symbol| {
-            symbols.symbol_name(ENDIAN, symbol).is_ok_and(runtime::is_standard_function)
-        })
-        .map(|symbol| (symbol.st_value(ENDIAN), symbol.st_size(ENDIAN)))
-        .peekable();
-    standard.peek()?;
-
-    let room = (symbols.len() * size_of::<[u64; 2]>()).next_multiple_of(PAGE);
-    let memory = system::map_zeros(room).ok()?;
-    // SAFETY: the mapping is new and large enough.
-    let ranges =
-        unsafe { std::slice::from_raw_parts_mut(memory.cast::<[u64; 2]>(), symbols.len()) };
-    let fill = |(range, (start, size)): (&mut [u64; 2], (u64, u64))| {
-        *range = [start, start.wrapping_add(size)]
-    };
-    let count = ranges.iter_mut().zip(standard).map(fill).count();
-    let ranges = &mut ranges[..count];
-    ranges.sort_unstable();
-    let used = size_of_val(ranges).next_multiple_of(PAGE);
-    // SAFETY: nothing refers to the rest.
-    let _ = unsafe { rustix::mm::munmap(memory.byte_add(used), room - used) };
-    Some(ranges)
 }
