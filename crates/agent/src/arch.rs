@@ -66,6 +66,20 @@ pub fn stack_pointer() -> usize {
     pointer
 }
 
+/// The stack pointer that a `longjmp` to this buffer restores.
+///
+/// # Safety
+/// `setjmp` has filled the buffer.
+pub unsafe fn jump_target(buffer: usize) -> usize {
+    const STACK_POINTER_INDEX: usize = 6;
+    let guard: usize;
+    // SAFETY: glibc scrambles saved pointers with this word of the thread's descriptor.
+    unsafe {
+        asm!("mov {}, qword ptr fs:[0x30]", out(reg) guard, options(nostack, readonly, preserves_flags));
+        (*(buffer as *const usize).add(STACK_POINTER_INDEX)).rotate_right(17) ^ guard
+    }
+}
+
 /// For the system calls that rustix leaves out. A result in `-4095..0` is an error.
 ///
 /// # Safety

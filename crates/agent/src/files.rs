@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::fmt::Write;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicU64};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64};
 
 use hetscope_trace::chunk::{ChunkHeader, Contents, Preamble};
 use hetscope_trace::layout::{LOG_EXTENSION, OVERFLOW, RING_EXTENSION, host_label};
@@ -18,10 +18,12 @@ use zerocopy::IntoBytes;
 use crate::config;
 use crate::system::{self, READ_WRITE, Text};
 
-/// The one descriptor that the agent keeps: the log's, far above the numbers that programs get.
+/// The descriptor that the agent keeps: the log's, far above the numbers that programs get.
 /// It lets recording go on when all others are taken or the program has given up its rights.
 /// Unlike the rest of a process's state, this is inherited, so that a forked child can close it.
-static KEPT: Kept = Kept { fd: AtomicI32::new(-1), file: [const { AtomicU64::new(0) }; 2] };
+static KEPT: Kept = Kept::none();
+/// The ring's, only in a process that gives up its rights.
+static KEPT_RING: Kept = Kept::none();
 
 struct Kept {
     fd: AtomicI32,
@@ -30,11 +32,15 @@ struct Kept {
 }
 
 impl Kept {
-    fn keep(&self, log: &OwnedFd) -> Result<(), Errno> {
-        // The first number that `select` cannot take, or the last that is allowed.
+    const fn none() -> Kept {
+        Kept { fd: AtomicI32::new(-1), file: [const { AtomicU64::new(0) }; 2] }
+    }
+
+    fn keep(&self, file: &OwnedFd) -> Result<(), Errno> {
+        // The first numbers that `select` cannot take, or the last two that are allowed.
         let limit = rustix::process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-        let lowest = limit.saturating_sub(1).min(libc::FD_SETSIZE as u64) as i32;
-        let high = rustix::io::fcntl_dupfd_cloexec(log, lowest)?;
+        let lowest = limit.saturating_sub(2).min(libc::FD_SETSIZE as u64) as i32;
+        let high = rustix::io::fcntl_dupfd_cloexec(file, lowest)?;
         let about = rustix::fs::fstat(&high)?;
         self.file[0].store(about.st_dev, Relaxed);
         self.file[1].store(about.st_ino, Relaxed);
@@ -53,12 +59,14 @@ impl Kept {
     }
 }
 
-pub fn close_inherited_log() {
-    if KEPT.get().is_some() {
-        // SAFETY: it is ours.
-        unsafe { rustix::io::close(KEPT.fd.load(Relaxed)) };
+pub fn close_inherited() {
+    for kept in [&KEPT, &KEPT_RING] {
+        if kept.get().is_some() {
+            // SAFETY: it is ours.
+            unsafe { rustix::io::close(kept.fd.load(Relaxed)) };
+        }
+        kept.fd.store(-1, Relaxed);
     }
-    KEPT.fd.store(-1, Relaxed);
 }
 
 fn open(path: &CStr, flags: OFlags) -> Result<OwnedFd, Errno> {
@@ -154,7 +162,7 @@ impl Files {
             created = self.create_ring();
         }
         if created.is_err() {
-            close_inherited_log();
+            close_inherited();
             let _ = rustix::fs::unlink(self.log_path.c_str());
         }
         created
@@ -167,7 +175,7 @@ impl Files {
             write_all(log.as_fd(), [Preamble::current().as_bytes(), &[]], 0)
         };
         system::with_own_descriptors(create).inspect_err(|_| _ = rustix::fs::unlink(path))?;
-        close_inherited_log();
+        close_inherited();
         let _ = open(path, OFlags::WRONLY).and_then(|log| KEPT.keep(&log));
         Ok(())
     }
@@ -207,12 +215,21 @@ impl Files {
     /// # Safety
     /// `address` starts a slot's worth of memory that is ours to replace.
     pub unsafe fn map_slot(&self, index: usize, address: *mut c_void) -> Result<(), Errno> {
-        system::with_own_descriptors(|| {
-            let ring = open(self.ring_path.c_str(), OFlags::RDWR)?;
-            let offset = (HEADER_BYTES + index * SLOT_BYTES) as u64;
-            // SAFETY: up to the caller.
-            unsafe { map(ring.as_fd(), address, offset, SLOT_BYTES) }.map(drop)
-        })
+        let offset = (HEADER_BYTES + index * SLOT_BYTES) as u64;
+        // SAFETY: up to the caller.
+        let map_from =
+            |ring: BorrowedFd| unsafe { map(ring, address, offset, SLOT_BYTES) }.map(drop);
+        let by_path = || map_from(open(self.ring_path.c_str(), OFlags::RDWR)?.as_fd());
+        system::with_own_descriptors(by_path)
+            .or_else(|error| map_from(KEPT_RING.get().ok_or(error)?))
+    }
+
+    /// Lets threads get slots when the ring can no longer be opened.
+    pub fn keep_ring(&self) {
+        if KEPT_RING.get().is_none() {
+            let _ =
+                open(self.ring_path.c_str(), OFlags::RDWR).and_then(|ring| KEPT_RING.keep(&ring));
+        }
     }
 
     /// Any thread may append at any time.
@@ -235,6 +252,13 @@ impl Files {
 
 /// Maps the trace's shared count of lost calls, and the `errno` after it.
 pub fn map_overflow(path: &mut Text) -> Result<&'static [AtomicU64; 2], Errno> {
+    /// A forked child inherits the mapping, and may have no right to make its own.
+    static MAPPED: AtomicPtr<[AtomicU64; 2]> = AtomicPtr::new(std::ptr::null_mut());
+
+    // SAFETY: it is null or a mapping that stays for good.
+    if let Some(words) = unsafe { MAPPED.load(Relaxed).as_ref() } {
+        return Ok(words);
+    }
     path.set(&[config::get().folder(), OVERFLOW.as_bytes()]);
     system::with_own_descriptors(|| {
         let file = open(path.c_str(), OFlags::RDWR)?;
@@ -244,7 +268,9 @@ pub fn map_overflow(path: &mut Text) -> Result<&'static [AtomicU64; 2], Errno> {
         // SAFETY: the kernel picks the address, and the mapping stays for good.
         unsafe {
             let null = std::ptr::null_mut();
-            Ok(&*rustix::mm::mmap(null, 16, READ_WRITE, MapFlags::SHARED, file, 0)?.cast())
+            let words = rustix::mm::mmap(null, 16, READ_WRITE, MapFlags::SHARED, file, 0)?.cast();
+            MAPPED.store(words, Relaxed);
+            Ok(&*words)
         }
     })
 }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use hetscope_trace::chunk::Contents;
 use hetscope_trace::definition::{ClockPoint, Definition, ProcessInfo};
+use hetscope_trace::layout::Api;
 use hetscope_trace::ring::{DEFINITION_BYTES, Status};
 use rustix::io::Errno;
 use rustix::mm::Advice;
@@ -18,7 +19,7 @@ use crate::files::{self, Files};
 use crate::lane::{self, Lanes};
 use crate::site::{SiteIndex, SiteTable};
 use crate::system::{self, Text};
-use crate::{arch, clock};
+use crate::{arch, clock, config};
 
 /// Recording has stopped, and the reason is on record.
 pub struct Stopped;
@@ -94,7 +95,7 @@ extern "C" fn after_fork() {
         unsafe { (&raw const PROCESS).cast_mut().write_bytes(0, 1) };
     }
     lane::forget_after_fork();
-    files::close_inherited_log();
+    files::close_inherited();
     note_birth();
 }
 
@@ -115,6 +116,20 @@ pub fn note_ending(ending: u64) {
     lane::settle(arch::stack_pointer());
     files.status().ended_ticks.store(clock::ticks(), Relaxed);
     files.status().ending.store(ending, Release);
+}
+
+/// Opens all that recording will need, while the trace can still be reached.
+pub fn prepare_to_lose_rights() {
+    let is_recording = Api::ALL.into_iter().any(|api| config::get().wants(Some(api)));
+    if is_recording && PROCESS.is_own() {
+        let _ = PROCESS.locked(|shared| {
+            // A child that it forks later can create no files, and counts its calls there.
+            let mut path = Text::EMPTY;
+            let _ = files::map_overflow(&mut path);
+            PROCESS.files().ok_or(Stopped)?.keep_ring();
+            lane::provide(shared)
+        });
+    }
 }
 
 impl Process {

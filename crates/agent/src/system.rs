@@ -111,13 +111,18 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Whether this thread is on its alternate signal stack, and `address` is not.
-pub fn is_off_signal_stack(address: usize) -> bool {
+/// The alternate signal stack, if this thread is on it.
+pub fn signal_stack() -> Option<std::ops::Range<usize>> {
     let mut stack = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: 0, ss_size: 0 };
     // SAFETY: the kernel fills in `stack`.
     unsafe { arch::system_call(libc::SYS_sigaltstack, [0, &raw mut stack as usize, 0, 0]) };
-    stack.ss_flags & libc::SS_ONSTACK != 0
-        && address.wrapping_sub(stack.ss_sp as usize) >= stack.ss_size
+    let start = stack.ss_sp as usize;
+    (stack.ss_flags & libc::SS_ONSTACK != 0).then_some(start..start.saturating_add(stack.ss_size))
+}
+
+/// Whether this thread is on its alternate signal stack, and `address` is not.
+pub fn is_off_signal_stack(address: usize) -> bool {
+    signal_stack().is_some_and(|stack| !stack.contains(&address))
 }
 
 /// The end of this thread's own stack, unless `sp` seems to be on another, such as a coroutine's.

@@ -22,6 +22,7 @@ traced! { Some(Api::Stdio);
     fread(buffer, size, count, stream) READ => moves(stream, |items| items_of(size, items));
     fread_unlocked(buffer, size, count, stream) READ => moves(stream, |items| items_of(size, items));
     __fread_chk as fread(buffer, room, size, count, stream) READ => moves(stream, |items| items_of(size, items));
+    __fread_unlocked_chk as fread_unlocked(buffer, room, size, count, stream) READ => moves(stream, |items| items_of(size, items));
     fgets(buffer, size, stream) READ => moves(stream, |line| length(line));
     __fgets_chk as fgets(buffer, room, size, stream) READ => moves(stream, |line| length(line));
     getline(line, size, stream) READ => moves(stream, word);

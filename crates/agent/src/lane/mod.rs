@@ -16,7 +16,7 @@ use hetscope_trace::record::{GAP_BITS, Head, MAX_ARGUMENTS, MAX_DEPTH};
 use hetscope_trace::ring::{CONTROL_BYTES, Control, SLOT_BYTES, SLOT_WORDS, State};
 
 pub use self::nesting::{note_jump, settle};
-pub use self::threads::{Lanes, forget_after_fork, muted, prepare};
+pub use self::threads::{Lanes, forget_after_fork, muted, prepare, provide};
 use crate::arch::{self, Caller, PAGE};
 use crate::clock;
 use crate::entry::Entry;
@@ -30,6 +30,8 @@ const LONG_CALL_BITS: u32 = 18;
 const WIPED: u64 = 0;
 const FREE: u64 = 1;
 const STOPPED: u64 = 2;
+/// Stands for the stack pointer of a writer or an open call that `longjmp` has left.
+const JUMPED_FROM: u64 = 3;
 
 /// Only a lane's thread and its signal handlers touch these words, so no ordering is needed.
 trait Word {

@@ -1,5 +1,6 @@
 //! Calls inside other calls, and calls that never return.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use hetscope_trace::definition::SiteId;
@@ -8,7 +9,7 @@ use hetscope_trace::layout::Api;
 use hetscope_trace::record::{GAP_BITS, Head, Kind, MAX_ARGUMENTS, MAX_DEPTH};
 use hetscope_trace::ring::State;
 
-use super::{FREE, LONG_CALL_BITS, Lane, STOPPED, WIPED, Word, significant, threads};
+use super::{FREE, JUMPED_FROM, LONG_CALL_BITS, Lane, STOPPED, WIPED, Word, significant, threads};
 use crate::arch::{self, Caller};
 use crate::entry::Entry;
 use crate::process::{PROCESS, Stopped};
@@ -27,7 +28,7 @@ impl Open {
     fn is_left(self, sp: usize) -> bool {
         const NEARBY: usize = 1 << 20;
         if self.sp <= sp {
-            return !system::is_off_signal_stack(self.sp);
+            return self.sp == JUMPED_FROM as usize || !system::is_off_signal_stack(self.sp);
         }
         // The program may have gone deeper again since. It has then reused the stack.
         let is_readable =
@@ -52,10 +53,33 @@ pub(super) fn enter(
     is_recorded.then_some(lane)
 }
 
-/// Notes the time of a `longjmp`, which is the end of the calls that it leaves.
-pub fn note_jump() {
+/// Marks what a `longjmp` to the stack pointer `target` leaves, and notes when. Later this could
+/// not be told, since the program may have gone deeper again and left the old frames intact.
+pub fn note_jump(target: usize) {
     let now = clock::ticks();
-    threads::own_lanes().for_each(|lane| lane.own.jumped.set(now));
+    let signal_stack = std::cell::LazyCell::new(|| system::signal_stack().unwrap_or_default());
+    let mark = |word: &AtomicU64| {
+        let sp = word.get() as usize;
+        let is_left = match (signal_stack.contains(&sp), signal_stack.contains(&target)) {
+            (true, false) => true,
+            (false, true) => false,
+            _ => sp < target,
+        };
+        if is_left {
+            word.set(JUMPED_FROM);
+        }
+    };
+    for lane in threads::own_lanes() {
+        lane.own.jumped.set(now);
+        if lane.own.owner.get() > JUMPED_FROM {
+            mark(&lane.own.owner);
+        }
+        if matches!(lane.own.owner.get(), FREE | JUMPED_FROM) {
+            let state = lane.state();
+            let open = lane.frames.iter().take(state.depth()).map(|frame| &frame.sp);
+            open.chain(state.is_pending().then_some(&lane.own.sp)).for_each(mark);
+        }
+    }
 }
 
 /// Ends the calls that this thread has left, as seen from a frame at `sp`.
@@ -79,6 +103,7 @@ impl Lane {
                 true
             }
             WIPED | STOPPED => false,
+            JUMPED_FROM => self.reclaim(sp),
             owner if owner as usize > sp || system::is_off_signal_stack(owner as usize) => false,
             _ => self.reclaim(sp),
         }

@@ -90,6 +90,11 @@ pub fn forget_after_fork() {
     arch::set_thread_word(0);
 }
 
+/// Gives this thread its lane now rather than at its first call.
+pub fn provide(shared: &mut Shared) -> Result<(), Stopped> {
+    if arch::thread_word() == MUTED { Ok(()) } else { add_lane(shared, 0) }
+}
+
 /// Claims one of this thread's lanes for a call at `sp`, or counts the call as lost.
 #[inline]
 pub(super) fn claim_any(sp: usize) -> Option<&'static Lane> {
