@@ -66,7 +66,8 @@ impl Folder {
         let has = |name| path.join(name).exists();
         let is_empty = fs::read_dir(path).map_err(&failed)?.next().is_none();
         // In this order, since the members' file comes before the others and goes after them.
-        if !is_empty && !folder.is_trace() && !has(MEMBERS) && !folder.is_trace() {
+        let has_members = || Members::exists(&path.join(MEMBERS));
+        if !is_empty && !folder.is_trace() && !has_members() && !folder.is_trace() {
             return Err(RecordError::Occupied { path: path.into() });
         }
         if has(MANIFEST) && !has(MEMBERS) && !force {

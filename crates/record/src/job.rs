@@ -14,7 +14,7 @@ const NAMES: [&str; 4] =
     ["PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports", "SLURM_JOB_ID", "SLURM_STEP_ID"];
 
 /// Far above the largest machine.
-const MAX_RANKS: u32 = 1 << 26;
+pub const MAX_RANKS: u32 = 1 << 26;
 
 #[derive(Clone, Copy)]
 pub struct Job {

@@ -58,6 +58,8 @@ pub struct Kept {
 struct Seen {
     ticks: u32,
     mirrored: Option<Instant>,
+    /// Those on the last two copies of its ring. A reader may have just opened the older.
+    locks: [Option<memmap2::MmapRaw>; 2],
 }
 
 impl Keeper {
@@ -159,11 +161,12 @@ impl Keeper {
                 !is_alive || seen.mirrored.is_none_or(|at| at.elapsed() >= MIRROR_INTERVAL);
             if self.local.is_some() && is_due {
                 seen.mirrored = Some(Instant::now());
-                if let Err(cause) = rings::mirror(&ring, &self.trace.join(&name)) {
-                    watch.say_once(
+                match rings::mirror(&ring, &self.trace.join(&name), is_alive) {
+                    Ok(lock) => seen.locks = [lock, seen.locks[0].take()],
+                    Err(cause) => watch.say_once(
                         format!("cannot copy the latest calls into the trace: {cause}"),
                         warn,
-                    );
+                    ),
                 }
             }
             if !is_alive {

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use hetscope_trace::manifest::Finish;
 
-use crate::job::Job;
+use crate::job::{Job, MAX_RANKS};
 
 const HEADER_BYTES: u64 = 8;
 const ABSENT: u8 = 0;
@@ -24,6 +24,16 @@ pub struct Members {
 }
 
 impl Members {
+    /// Whether there is such a file, and not a user's of the same name.
+    pub fn exists(path: &Path) -> bool {
+        let mut header = [0; HEADER_BYTES as usize];
+        match path.is_file().then(|| File::open(path)?.read_at(&mut header, 0)) {
+            Some(Ok(0)) => true,
+            Some(Ok(8)) => u64::from_le_bytes(header) as u32 <= MAX_RANKS,
+            _ => false,
+        }
+    }
+
     pub fn lock(path: &Path, job: Job) -> io::Result<Members> {
         loop {
             let file =

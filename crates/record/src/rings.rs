@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use hetscope_trace::ring::{CONTROL_BYTES, HEADER_BYTES, SLOT_BYTES, State};
+use memmap2::{MmapOptions, MmapRaw};
 
 /// Names a folder for rings whatever the trace's file system.
 const CHOICE_VARIABLE: &str = "HETSCOPE_RINGS";
@@ -26,10 +27,20 @@ pub fn local_folder(trace: &Path) -> Option<PathBuf> {
 }
 
 /// Copies the parts of a ring that are in use. The copy replaces the last one in one step.
-pub fn mirror(ring: &File, to: &Path) -> io::Result<()> {
+///
+/// The copy of a living process's ring is locked as the ring is, which tells readers that it runs.
+/// The mapping that is returned keeps that lock, at no cost in descriptors.
+pub fn mirror(ring: &File, to: &Path, is_alive: bool) -> io::Result<Option<MmapRaw>> {
     let draft = to.with_extension("tmp");
-    let copied = File::create(&draft).and_then(|copy| copy_used(ring, &copy));
-    copied.and_then(|()| fs::rename(&draft, to)).inspect_err(|_| _ = fs::remove_file(&draft))
+    let replace = || {
+        let copy =
+            File::options().read(true).write(true).create(true).truncate(true).open(&draft)?;
+        copy_used(ring, &copy)?;
+        let is_locked = is_alive && copy.try_lock().is_ok();
+        let lock = is_locked.then(|| MmapOptions::new().len(1).map_raw_read_only(&copy).ok());
+        fs::rename(&draft, to).map(|()| lock.flatten())
+    };
+    replace().inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
 fn copy_used(ring: &File, copy: &File) -> io::Result<()> {
