@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use hetscope_trace::chunk::Contents;
 use hetscope_trace::definition::{ClockPoint, Definition, ProcessInfo};
 use hetscope_trace::layout::Api;
-use hetscope_trace::ring::{DEFINITION_BYTES, Status};
+use hetscope_trace::ring::DEFINITION_BYTES;
 use rustix::io::Errno;
 use rustix::mm::Advice;
 use rustix::thread::futex;
@@ -84,7 +84,8 @@ fn note_birth() {
     PROCESS.born[1].store(now.ns, Relaxed);
 }
 
-extern "C" fn after_fork() {
+/// In the parent this does nothing.
+pub extern "C" fn after_fork() {
     let pid = PROCESS.pid.load(Relaxed);
     // An earlier handler may have made a traced call, and so started this process already.
     if pid == system::process_id() {
@@ -104,7 +105,7 @@ extern "C" fn after_fork() {
 #[unsafe(link_section = ".fini_array")]
 static DESTRUCTOR: extern "C" fn() = {
     extern "C" fn destruct() {
-        note_ending(Status::EXITED);
+        note_ending(hetscope_trace::ring::Status::EXITED);
     }
     destruct
 };

@@ -168,6 +168,16 @@ pub fn find_thread_flag() {
 /// the lowest number; or no number may be free. So unless there is no other thread, the work is
 /// done by a short-lived one with its own table. Signals must be blocked.
 pub fn with_own_descriptors<T>(mut work: impl FnMut() -> Result<T, Errno>) -> Result<T, Errno> {
+    unsafe extern "C" {
+        /// glibc's other name for `clone`. ThreadSanitizer takes every `clone` for a fork.
+        fn __clone(
+            function: extern "C" fn(*mut c_void) -> c_int,
+            stack: *mut c_void,
+            flags: c_int,
+            argument: *mut c_void,
+            ...
+        ) -> c_int;
+    }
     const CLOSE_RANGE_UNSHARE: usize = 2;
     // The new thread runs on this stack, below what `clone` itself needs, while we wait.
     const CLONE_FRAME: usize = 512;
@@ -203,7 +213,7 @@ pub fn with_own_descriptors<T>(mut work: impl FnMut() -> Result<T, Errno>) -> Re
     let done = through_c(apart, |function, job| {
         let stack = (arch::stack_pointer() - CLONE_FRAME) & !15;
         // SAFETY: with `CLONE_VFORK` this thread sleeps until the new one has ended.
-        keeping_errno(|| unsafe { libc::clone(function, stack as *mut c_void, FLAGS, job) });
+        keeping_errno(|| unsafe { __clone(function, stack as *mut c_void, FLAGS, job) });
     });
     done.ok().unwrap_or_else(work)
 }

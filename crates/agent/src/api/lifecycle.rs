@@ -17,6 +17,8 @@ traced! { None;
     siglongjmp(place, value) PLAIN => before(|| lane::note_jump(arch::jump_target(place)));
     __longjmp_chk(place, value) PLAIN => before(|| lane::note_jump(arch::jump_target(place)));
     pthread_cancel(thread) PLAIN => before(|| PROCESS.has_cancelled.store(true, Relaxed));
+    // It runs no fork handlers, and is the one that signal handlers may call.
+    _Fork() PLAIN => after(|| process::after_fork());
     dlclose(library) PLAIN => after(site::forget_unloaded);
 
     setuid(user) PLAIN => before(process::prepare_to_lose_rights);
