@@ -21,6 +21,8 @@ pub struct Folder {
     path: PathBuf,
     absolute: PathBuf,
     job: Option<Job>,
+    /// Whether the recorder made it, and not the user.
+    is_new: bool,
 }
 
 impl Folder {
@@ -55,14 +57,19 @@ impl Folder {
         manifest: &Manifest,
     ) -> Result<Folder, RecordError> {
         let failed = TraceError::at(path);
+        let is_new = !path.exists();
         match fs::create_dir_all(path) {
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
                 return Err(RecordError::Occupied { path: path.into() });
             }
             created => created.map_err(&failed)?,
         }
-        let folder =
-            Folder { path: path.into(), absolute: path.canonicalize().map_err(&failed)?, job };
+        let folder = Folder {
+            path: path.into(),
+            absolute: path.canonicalize().map_err(&failed)?,
+            job,
+            is_new,
+        };
         let has = |name| path.join(name).exists();
         let is_empty = fs::read_dir(path).map_err(&failed)?.next().is_none();
         // In this order, since the members' file comes before the others and goes after them.
@@ -159,7 +166,9 @@ impl Folder {
     pub fn abandon(&self) {
         if self.job.is_none() {
             self.remove_own_files();
-            let _ = fs::remove_dir(&self.path);
+            if self.is_new {
+                let _ = fs::remove_dir(&self.path);
+            }
         }
     }
 

@@ -18,7 +18,7 @@ use hetscope_trace::ring::Status;
 use hetscope_trace::write::PackWriter;
 use hetscope_trace::{TraceError, runtime};
 
-use crate::{Warn, launch, rings, unix_ns};
+use crate::{Warn, launch, rings, shortfall, unix_ns};
 
 /// How often processes are looked at. A killed one's end is known to this precision.
 const TICK: Duration = Duration::from_millis(100);
@@ -44,6 +44,8 @@ struct Watch {
     /// Rings that stay unpacked.
     given_up: BTreeSet<OsString>,
     said: BTreeSet<String>,
+    /// The calls in the trace's shared count of losses that `kept` has too.
+    restated: u64,
     kept: Kept,
 }
 
@@ -81,8 +83,13 @@ impl Keeper {
     }
 
     /// Keeps watch until `command` returns, then packs the rest.
-    pub fn watch<T: Send>(&self, command: impl FnOnce() -> T + Send, warn: Warn) -> (T, Kept) {
-        let mut watch = Watch::default();
+    pub fn watch<T: Send>(
+        &self,
+        symbolizer: Symbolizer,
+        command: impl FnOnce() -> T + Send,
+        warn: Warn,
+    ) -> (T, Kept) {
+        let mut watch = Watch { symbolizer, ..Watch::default() };
         // Packing beside a running job takes one thread, which yields to it.
         let modest = rayon::ThreadPoolBuilder::new()
             .num_threads(1)
@@ -118,8 +125,12 @@ impl Keeper {
         }
         launch::allow_interrupt();
         self.pack_ended(&mut watch, None, warn);
-        let Loss { events: lost, error } = Loss::of_overflow(&self.trace);
-        watch.kept.loss.add(End { lost, error, ..End::default() });
+        let Loss { events, error } = Loss::of_overflow(&self.trace);
+        watch.kept.loss.add(End {
+            lost: events.saturating_sub(watch.restated),
+            error,
+            ..End::default()
+        });
         (result, watch.kept)
     }
 
@@ -181,17 +192,28 @@ impl Keeper {
         while let Some(name) = watch.ended.pop_first() {
             let ring = self.ring_folder().join(&name);
             if let Err(error) = self.pack(&ring, watch, pool, warn) {
-                watch
-                    .say_once(format!("cannot pack {error}; the trace is whole, but larger"), warn);
-                watch.given_up.insert(name.clone());
-                if self.local.is_some() && self.trace.join(&name).exists() {
-                    let _ = fs::remove_file(&ring);
+                watch.say_once(format!("cannot pack {error}; it stays as it was recorded"), warn);
+                if self.local.is_some() {
+                    let errno = match &error {
+                        TraceError::Io { cause, .. } => cause.raw_os_error(),
+                        _ => None,
+                    };
+                    self.give_up_ring(&ring, errno.unwrap_or(libc::EIO), watch);
                 }
+                watch.given_up.insert(name);
             }
             // The living must not go unwatched for long.
             if pool.is_some() && started.elapsed() > TICK {
                 break;
             }
+        }
+    }
+
+    /// Removes a node-local ring, whose last copy into the trace may have failed.
+    fn give_up_ring(&self, ring: &Path, error: i32, watch: &mut Watch) {
+        if let Ok(shortfall) = shortfall::note(ring, &self.trace, error) {
+            watch.restated += shortfall.lost;
+            let _ = fs::remove_file(ring);
         }
     }
 

@@ -9,6 +9,7 @@ mod launch;
 mod members;
 mod program;
 mod rings;
+mod shortfall;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::SystemTime;
 
+use hetscope_symbols::Symbolizer;
 use hetscope_trace::layout::{self, Api};
 use hetscope_trace::manifest::{Finish, Manifest};
 use hetscope_trace::read::Loss;
@@ -80,6 +82,9 @@ pub fn record(options: &Options, warn: Warn) -> Result<Recording, RecordError> {
     obstacles.check(&path, warn);
 
     let keeper = Keeper::new(folder.absolute());
+    // A short program's file may be gone before the keeper's first look.
+    let mut symbolizer = Symbolizer::default();
+    symbolizer.hold(&path.canonicalize().unwrap_or(path));
     let mut command = Command::new(name);
     command.args(arguments).envs(keeper.variables());
     command.env(layout::MODULES_VARIABLE, modules.join(","));
@@ -93,7 +98,7 @@ pub fn record(options: &Options, warn: Warn) -> Result<Recording, RecordError> {
             return Err(RecordError::CannotRun { program: name.into(), cause });
         }
     };
-    let (status, kept) = keeper.watch(|| signals.wait(child), warn);
+    let (status, kept) = keeper.watch(symbolizer, || signals.wait(child), warn);
 
     let finish = Finish { exit_code: status.code(), signal: status.signal(), processes: 0 };
     let is_complete =
