@@ -101,7 +101,7 @@ pub fn encoded(definitions: &[Definition]) -> Vec<u8> {
     let encode = |definition: &Definition| {
         let mut room = [0; 256];
         let size = definition.encode(&mut room).unwrap();
-        assert_eq!(definition.encode(&mut room.clone()[..size - 1]), None);
+        assert_eq!(definition.encode(&mut vec![0; size - 1]), None);
         room[..size].to_vec()
     };
     definitions.iter().flat_map(encode).collect()

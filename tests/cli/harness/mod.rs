@@ -1,0 +1,154 @@
+//! Builds programs of tests/programs in a temporary folder, records them and reads the reports.
+
+mod report;
+mod run;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+pub use self::report::Report;
+pub use self::run::{Ran, Running, wait_until};
+
+const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
+
+#[derive(Clone, Copy, Debug)]
+pub enum Mpi {
+    OpenMpi,
+    Mpich,
+}
+
+impl Mpi {
+    fn suffix(self) -> &'static str {
+        match self {
+            Mpi::OpenMpi => "openmpi",
+            Mpi::Mpich => "mpich",
+        }
+    }
+
+    /// The launcher, to be followed by a program.
+    pub fn run(self, ranks: u32) -> String {
+        format!("mpirun.{} -n {ranks}", self.suffix())
+    }
+}
+
+/// Makes two tests of each function that takes an [`Mpi`].
+macro_rules! on_each_mpi {
+    ($($test:ident),* $(,)?) => {
+        mod open_mpi {
+            $(#[test] fn $test() { super::$test(crate::harness::Mpi::OpenMpi) })*
+        }
+        mod mpich {
+            $(#[test] fn $test() { super::$test(crate::harness::Mpi::Mpich) })*
+        }
+    };
+}
+pub(crate) use on_each_mpi;
+
+/// A folder in which scripts run, with `hetscope` on the path and `$SRC` naming tests/programs.
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        Sandbox(TempDir::new().unwrap())
+    }
+
+    /// A sandbox in which `NAME.c` or `NAME.cpp` has been built as `./NAME`.
+    pub fn with(source: &str) -> Sandbox {
+        let sandbox = Sandbox::new();
+        sandbox.build(source, "");
+        sandbox
+    }
+
+    pub fn with_mpi(mpi: Mpi, source: &str) -> Sandbox {
+        let sandbox = Sandbox::new();
+        sandbox.build_mpi(mpi, source, "");
+        sandbox
+    }
+
+    /// `flags` come last, so they override the usual ones and `-o`.
+    pub fn build(&self, source: &str, flags: &str) {
+        self.compile(if source.ends_with(".c") { "cc" } else { "c++" }, source, flags);
+    }
+
+    pub fn build_mpi(&self, mpi: Mpi, source: &str, flags: &str) {
+        let compiler = if source.ends_with(".c") { "mpicc" } else { "mpicxx" };
+        self.compile(&format!("{compiler}.{}", mpi.suffix()), source, flags);
+    }
+
+    fn compile(&self, compiler: &str, source: &str, flags: &str) {
+        let (name, _) = source.split_once('.').unwrap();
+        let usual = "-O2 -g -pthread -U_FORTIFY_SOURCE";
+        self.ok(&format!("{compiler} {usual} -o {name} \"$SRC/{source}\" {flags}"));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// The files in a folder whose names end in this way.
+    pub fn files(&self, folder: &str, end: &str) -> Vec<PathBuf> {
+        let paths = fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().path());
+        paths.filter(|path| path.to_string_lossy().ends_with(end)).collect()
+    }
+
+    /// Starts a bash script. Begin it with `exec` to get the command's own process id and status.
+    pub fn start(&self, script: &str) -> Running {
+        let bin = Path::new(env!("CARGO_BIN_EXE_hetscope")).parent().unwrap();
+        let mut command = Command::new("bash");
+        command.args(["-euo", "pipefail", "-c", script]).current_dir(self.0.path()).env_clear();
+        command.env("PATH", format!("{}:/usr/bin:/bin", bin.display())).env("SRC", PROGRAMS);
+        // Open MPI's launchers race for one session folder if they share a temporary one.
+        command.env("HOME", self.0.path()).env("TMPDIR", self.0.path());
+        command.envs([
+            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+            ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+            ("OMPI_MCA_hwloc_base_binding_policy", "none"),
+            ("OMPI_MCA_pml", "ob1"),
+            ("OMPI_MCA_btl", "self,vader"),
+        ]);
+        Running::start(command, script)
+    }
+
+    pub fn run(&self, script: &str) -> Ran {
+        self.start(script).finish()
+    }
+
+    #[track_caller]
+    pub fn ok(&self, script: &str) -> Ran {
+        let ran = self.run(script);
+        assert!(ran.status.success(), "{ran}");
+        ran
+    }
+
+    /// Records a command into the trace `t`. It must succeed, and leave nothing to warn of.
+    #[track_caller]
+    pub fn record(&self, modules: &str, command: &str) -> (Ran, Report) {
+        let ran = self.ok(&format!("hetscope record -q --force -o t -t {modules} -- {command}"));
+        assert!(!ran.stderr.contains("warning:"), "{ran}");
+        (ran, self.whole_report("t"))
+    }
+
+    #[track_caller]
+    pub fn report(&self, trace: &str) -> Report {
+        Report::parse(&self.ok(&format!("hetscope report --json {trace}")).stdout)
+    }
+
+    /// The report of a trace that has no loss and no damage.
+    #[track_caller]
+    pub fn whole_report(&self, trace: &str) -> Report {
+        let report = self.report(trace);
+        assert_eq!((report.warnings(), report.number("lost_events")), (String::new(), 0));
+        report
+    }
+}
+
+/// The `file:line` of the line of a program that holds the comment `/* marker */`.
+pub fn marked(source: &str, marker: &str) -> String {
+    let text = fs::read_to_string(Path::new(PROGRAMS).join(source)).unwrap();
+    let index = text.lines().position(|line| line.contains(&format!("/* {marker} */")));
+    format!("{source}:{}", index.unwrap() + 1)
+}
