@@ -1,6 +1,9 @@
 //! `cargo xtask`: the project's own commands.
 
+mod bench;
 mod dist;
+mod packages;
+mod test;
 
 use std::path::Path;
 use std::process::Command;
@@ -13,12 +16,18 @@ use clap::Parser;
 enum Task {
     /// Build a release and lay it out in target/dist
     Dist,
+    /// Install what the tests need, then run the linters and the tests
+    Test,
+    /// Measure recording and reading beside EZTrace and uftrace
+    Bench(bench::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
     std::env::set_current_dir(root())?;
     match Task::parse() {
         Task::Dist => dist::build().map(drop),
+        Task::Test => test::run(),
+        Task::Bench(arguments) => bench::run(&arguments),
     }
 }
 

@@ -1,0 +1,39 @@
+//! Checks the whole workspace, on a machine that has only Rust.
+
+use anyhow::{Context, ensure};
+
+const PACKAGES: &[&str] = &[
+    "gcc",
+    "g++",
+    "binutils",
+    "util-linux",
+    "mount",
+    "passwd",
+    "openmpi-bin",
+    "libopenmpi-dev",
+    "mpich",
+    "libmpich-dev",
+    "lammps",
+    "lammps-examples",
+];
+
+const STEPS: [&[&str]; 3] = [
+    &["fmt", "--all", "--check"],
+    &["clippy", "--workspace", "--all-targets", "--locked", "--", "--deny", "warnings"],
+    &["test", "--workspace", "--locked", "--no-fail-fast"],
+];
+
+pub fn run() -> anyhow::Result<()> {
+    crate::packages::install(PACKAGES)?;
+    // A minimal toolchain lacks the linters.
+    if ["fmt", "clippy"].iter().any(|tool| crate::output(&mut crate::cargo(&[tool, "-V"])).is_err())
+    {
+        let mut rustup = std::process::Command::new("rustup");
+        crate::output(rustup.args(["component", "add", "rustfmt", "clippy"]))?;
+    }
+    for step in STEPS {
+        let status = crate::cargo(step).status().context("cannot start Cargo")?;
+        ensure!(status.success(), "`cargo {}` failed", step.join(" "));
+    }
+    Ok(())
+}
