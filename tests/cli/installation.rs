@@ -36,6 +36,14 @@ fn the_agent_needs_only_the_c_library() {
 }
 
 #[test]
+fn the_agent_writes_its_memory_where_sanitizers_do_not_look() {
+    let symbols = read_agent("--dyn-syms");
+    for name in ["memcpy", "memmove", "memset", "clone"] {
+        assert!(!symbols.contains(&format!(" {name}@")), "{name}");
+    }
+}
+
+#[test]
 fn the_agent_exports_only_what_it_stands_in_for() {
     let symbols = read_agent("--dyn-syms");
     let is_export = |fields: &Vec<&str>| fields.len() == 8 && fields[6].parse::<u32>().is_ok();
