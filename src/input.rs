@@ -2,15 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Once;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use hetscope_analysis::report::Report;
+use hetscope_analysis::{Filter, Meter};
 use hetscope_trace::manifest::Manifest;
 use hetscope_trace::read::Trace;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-
-use crate::output;
 
 /// The trace in the current folder that was started last.
 pub fn newest() -> anyhow::Result<PathBuf> {
@@ -24,26 +24,40 @@ pub fn newest() -> anyhow::Result<PathBuf> {
         .context("there is no trace here; name one, or make one with `hetscope record -- PROGRAM`")
 }
 
-/// Also prints the trace's warnings.
-pub fn analyse(folder: &Path) -> anyhow::Result<Report> {
-    /// Quicker work shows no bar.
-    const PATIENCE: Duration = Duration::from_millis(300);
+/// A progress bar that appears only if the work takes a while.
+struct Bar {
+    bar: ProgressBar,
+    begun: Instant,
+    shown: Once,
+}
 
+impl Meter for Bar {
+    fn begin(&self, stage: &'static str, work: u64) {
+        self.bar.reset();
+        self.bar.set_length(work);
+        self.bar.set_message(stage);
+    }
+
+    fn advance(&self, work: u64) {
+        const PATIENCE: Duration = Duration::from_millis(300);
+        if self.begun.elapsed() > PATIENCE {
+            self.shown.call_once(|| self.bar.set_draw_target(ProgressDrawTarget::stderr()));
+        }
+        self.bar.inc(work);
+    }
+}
+
+pub fn analyse(folder: &Path, filter: &Filter) -> anyhow::Result<Report> {
     allow_many_files();
     let mut trace = Trace::open(folder)?;
-    let work = hetscope_analysis::work(&trace);
-    let style = ProgressStyle::with_template("reading {wide_bar} {percent:>3}%, {eta} left")?;
-    let bar =
-        ProgressBar::with_draw_target(Some(work), ProgressDrawTarget::hidden()).with_style(style);
-    let show = std::sync::Once::new();
-    let report = hetscope_analysis::analyse(&mut trace, &|done| {
-        if bar.elapsed() > PATIENCE {
-            show.call_once(|| bar.set_draw_target(ProgressDrawTarget::stderr()));
-        }
-        bar.inc(done);
-    });
-    bar.finish_and_clear();
-    report.warnings.iter().for_each(|warning| output::warn(warning));
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%, {eta} left")?;
+    let meter = Bar {
+        bar: ProgressBar::hidden().with_style(style),
+        begun: Instant::now(),
+        shown: Once::new(),
+    };
+    let report = hetscope_analysis::analyse(&mut trace, filter, &meter);
+    meter.bar.finish_and_clear();
     Ok(report)
 }
 

@@ -1,10 +1,13 @@
 //! The command line: arguments and printing only.
 
+mod diff;
 mod input;
 mod output;
+mod presentation;
 mod record;
 mod report;
 mod text;
+mod values;
 
 use std::process::ExitCode;
 
@@ -22,12 +25,14 @@ struct Arguments {
 enum Command {
     Record(record::Arguments),
     Report(report::Arguments),
+    Diff(diff::Arguments),
 }
 
 fn main() -> ExitCode {
     let done = match Arguments::parse().command {
         Command::Record(arguments) => Ok(record::run(arguments)),
-        Command::Report(arguments) => report::run(&arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
     };
     done.unwrap_or_else(|error| {
         output::error(&format!("{error:#}"));

@@ -86,8 +86,11 @@ pub fn run(arguments: Arguments) -> ExitCode {
         }
     };
     if recording.is_complete && !arguments.quiet {
-        match input::analyse(&recording.folder) {
-            Ok(report) => output::tell(&text::summary(&report, output::width(std::io::stderr()))),
+        match input::analyse(&recording.folder, &Default::default()) {
+            Ok(report) => {
+                report.warnings.iter().for_each(|warning| output::warn(warning));
+                output::tell(&text::summary(&report, output::width(std::io::stderr())));
+            }
             Err(error) => output::warn(&format!("cannot summarise the trace: {error:#}")),
         }
     } else if let Some(loss) = recording.loss {

@@ -1,38 +1,24 @@
 //! Results as text.
 
+mod answers;
+mod changes;
 mod page;
 mod profile;
+mod resources;
 
-use hetscope_analysis::report::{Location, Report, RunState};
+use hetscope_analysis::report::{Report, RunState};
+use hetscope_analysis::words::duration;
 
-use self::page::Page;
+pub use self::changes::diff;
+pub use self::page::{Page, Style};
 
 /// A name from a trace must not be able to steer the terminal.
 pub fn printable(text: &str) -> String {
     text.chars().map(|letter| if letter.is_control() { '\u{fffd}' } else { letter }).collect()
 }
 
-/// Three significant digits, in the unit that `units` give for each power of `step`.
-fn scaled(value: u64, step: f64, units: &[&str]) -> String {
-    let (mut value, mut unit) = (value as f64, 0);
-    while value >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / step, unit + 1);
-    }
-    let decimals = match value {
-        _ if unit == 0 => 0,
-        ..9.995 => 2,
-        ..99.95 => 1,
-        _ => 0,
-    };
-    format!("{value:.decimals$} {}", units[unit])
-}
-
-fn duration(ns: u64) -> String {
-    scaled(ns, 1000.0, &["ns", "µs", "ms", "s"])
-}
-
-fn bytes(count: u64) -> String {
-    scaled(count, 1000.0, &["B", "kB", "MB", "GB", "TB", "PB"])
+fn signed_duration(ns: i64) -> String {
+    format!("{}{}", if ns < 0 { '-' } else { '+' }, duration(ns.unsigned_abs()))
 }
 
 fn count(number: u64) -> String {
@@ -43,20 +29,8 @@ fn counted(number: usize, one: &str, many: &str) -> String {
     format!("{} {}", count(number as u64), if number == 1 { one } else { many })
 }
 
-fn percent(part: u64, whole: u64) -> String {
-    format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-/// A site without the folders of its file.
-fn site(location: &Location) -> String {
-    match (&location.file, location.line, &location.site) {
-        (Some(file), Some(line), _) => format!("{}:{line}", file_name(file)),
-        (.., site) => site.clone().unwrap_or_else(|| "(unknown)".into()),
-    }
+fn process(rank: Option<u32>, pid: u32) -> String {
+    rank.map_or_else(|| format!("pid {pid}"), |rank| format!("rank {rank}"))
 }
 
 /// Words as a shell would need them typed.
@@ -97,40 +71,57 @@ fn overview(report: &Report) -> String {
 
 /// The few lines that `record` ends with.
 pub fn summary(report: &Report, width: usize) -> String {
-    let mut page = Page::new(width, usize::MAX);
+    let mut page = Page::new(Style::Terminal { width }, Some(5));
     page.sentence(&format!("hetscope: {}", overview(report)));
-    profile::top_sites(&mut page, report);
+    answers::findings(&mut page, report, 3);
+    if report.stuck.is_some() {
+        answers::stuck(&mut page, report);
+    } else if report.findings.is_empty() {
+        profile::top_sites(&mut page, report);
+    }
     page.sentence(&format!("For more: {}", command_line(["hetscope", "report", &report.trace])));
     page.finish()
 }
 
-pub fn report(report: &Report, rows: usize, width: usize) -> String {
-    let mut page = Page::new(width, rows);
+pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
     page.sentence(&command_line(report.command.iter().map(String::as_str)));
-    page.sentence(&overview(report));
-    profile::unfinished(&mut page, report);
-    profile::functions(&mut page, report);
-    profile::sites(&mut page, report);
-    profile::processes(&mut page, report, rows == usize::MAX);
-    profile::messages(&mut page, report);
-    page.finish()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn durations_have_three_digits() {
-        let cases = [
-            (7, "7 ns"),
-            (999, "999 ns"),
-            (1000, "1.00 µs"),
-            (999_600, "1.00 ms"),
-            (12_345_678, "12.3 ms"),
-        ];
-        for (ns, text) in cases.into_iter().chain([(7_200_000_000_000, "7200 s")]) {
-            assert_eq!(duration(ns), text);
-        }
+    page.sentence(&match is_filtered {
+        true => format!(
+            "The filters select {}; the run took {}",
+            counted(report.calls as usize, "call", "calls"),
+            duration(report.duration_ns)
+        ),
+        false => overview(report),
+    });
+    if report.verdict.is_some() || !report.findings.is_empty() {
+        page.heading("Findings");
+        answers::findings(page, report, usize::MAX);
+    }
+    if report.stuck.is_some() {
+        page.heading(if report.state == RunState::Running {
+            "Where the threads are"
+        } else {
+            "Where the threads were"
+        });
+        answers::stuck(page, report);
+    }
+    // These are about the whole run.
+    if !is_filtered {
+        answers::efficiency(page, report);
+    }
+    answers::waits(page, report);
+    if !is_filtered {
+        answers::critical_path(page, report);
+    }
+    profile::functions(page, report);
+    profile::sites(page, report);
+    resources::kernels(page, report);
+    profile::processes(page, report);
+    profile::messages(page, report);
+    resources::files(page, report);
+    resources::heap(page, report);
+    answers::clocks(page, report);
+    if page.shows_all() {
+        profile::unfinished(page, report);
     }
 }

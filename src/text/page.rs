@@ -1,4 +1,4 @@
-//! Lays out headings, sentences and tables for a terminal of a given width.
+//! Lays out headings, sentences and tables for a terminal of a given width, or as Markdown.
 
 use comfy_table::{CellAlignment, Table, presets};
 
@@ -25,48 +25,116 @@ const ROOMY_NAME: usize = 32;
 const SHORTEST_NAME: usize = 10;
 const GAP: usize = 2;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Terminal { width: usize },
+    Markdown,
+}
+
 pub struct Page {
     text: String,
-    width: usize,
+    style: Style,
     /// The most rows of a table.
-    rows: usize,
+    limit: Option<usize>,
+}
+
+/// Names from a trace stay text in Markdown too.
+fn escaped(text: &str) -> String {
+    let letters: Vec<char> = printable(text).chars().collect();
+    let is_in_word = |at: usize| {
+        at > 0
+            && [at - 1, at + 1]
+                .iter()
+                .all(|&at| letters.get(at).is_some_and(|c| c.is_alphanumeric()))
+    };
+    let escape = |(at, &letter): (usize, &char)| {
+        let is_special = "\\`*[]<>|&~#!$".contains(letter)
+            || (letter == '_' && !is_in_word(at))
+            || (at == 0 && "-+=".contains(letter));
+        is_special.then_some('\\').into_iter().chain([letter])
+    };
+    letters.iter().enumerate().flat_map(escape).collect()
 }
 
 impl Page {
-    pub fn new(width: usize, rows: usize) -> Page {
-        Page { text: String::new(), width, rows }
+    pub fn new(style: Style, limit: Option<usize>) -> Page {
+        Page { text: String::new(), style, limit }
     }
 
     pub fn finish(self) -> String {
-        self.text
+        self.text.trim_matches('\n').to_owned() + "\n"
     }
 
     pub fn width(&self) -> usize {
-        self.width
+        /// About what a page on the web has room for.
+        const DOCUMENT: usize = 160;
+        if let Style::Terminal { width } = self.style { width } else { DOCUMENT }
+    }
+
+    pub fn shows_all(&self) -> bool {
+        self.limit.is_none()
     }
 
     pub fn heading(&mut self, title: &str) {
-        self.text += &format!("\n{}\n", printable(title));
+        match self.style {
+            Style::Markdown => self.text += &format!("\n## {}\n", escaped(title)),
+            Style::Terminal { .. } => {
+                self.text.push('\n');
+                self.sentence(title);
+            }
+        }
     }
 
-    pub fn sentence(&mut self, text: &str) {
-        let options = textwrap::Options::new(self.width.max(20)).subsequent_indent("  ");
+    fn paragraph(&mut self, first: &str, rest: &str, text: &str) {
+        let Style::Terminal { width } = self.style else {
+            return self.text += &format!("\n{}{}\n", first.trim_start(), escaped(text));
+        };
+        let options =
+            textwrap::Options::new(width.max(20)).initial_indent(first).subsequent_indent(rest);
         let options =
             options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
         self.text += &(textwrap::fill(&printable(text), options) + "\n");
     }
 
+    pub fn sentence(&mut self, text: &str) {
+        self.paragraph("", "  ", text);
+    }
+
+    /// A sentence under a heading.
+    pub fn remark(&mut self, text: &str) {
+        self.paragraph("  ", "  ", text);
+    }
+
+    pub fn item(&mut self, number: usize, text: &str) {
+        self.paragraph(&format!("  {number}. "), "     ", text);
+    }
+
     pub fn table(&mut self, columns: &[Column], rows: impl ExactSizeIterator<Item = Vec<String>>) {
-        let hidden = rows.len().saturating_sub(self.rows);
+        let limit = self.limit.unwrap_or(usize::MAX);
+        let hidden = rows.len().saturating_sub(limit);
         let titles = columns.iter().map(|column| column.title().to_owned()).collect();
-        self.grid(columns, std::iter::once(titles).chain(rows.take(self.rows)).collect());
+        self.grid(columns, std::iter::once(titles).chain(rows.take(limit)).collect());
         if hidden > 0 {
-            self.text += &format!("  and {} more; --all shows them\n", super::count(hidden as u64));
+            self.remark(&format!("and {} more; --all shows them", super::count(hidden as u64)));
         }
+    }
+
+    fn markdown_grid(&mut self, columns: &[Column], rows: &[Vec<String>]) {
+        let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+        let rule = columns
+            .iter()
+            .map(|column| if matches!(column, Column::Name(_)) { "---" } else { "--:" }.into());
+        let mut lines: Vec<_> =
+            rows.iter().map(|row| line(row.iter().map(|cell| escaped(cell)).collect())).collect();
+        lines.insert(1, line(rule.collect()));
+        self.text += &format!("\n{}", lines.concat());
     }
 
     /// A table whose first row holds its titles.
     pub fn grid(&mut self, columns: &[Column], rows: Vec<Vec<String>>) {
+        if self.style == Style::Markdown {
+            return self.markdown_grid(columns, &rows);
+        }
         let longest = |index: usize| rows.iter().map(|row| row[index].chars().count()).max();
         let mut shown: Vec<_> =
             (0..columns.len()).map(|at| (at, longest(at).unwrap_or(0))).collect();
@@ -95,14 +163,14 @@ impl Page {
             };
             shown.iter().map(|column| GAP + capped(column)).sum()
         };
-        while total(shown, ROOMY_NAME) > self.width
+        while total(shown, ROOMY_NAME) > self.width()
             && let Some(last) =
                 shown.iter().rposition(|&(at, _)| matches!(columns[at], Column::Extra(_)))
         {
             shown.remove(last);
         }
-        let widest = self.width.min(1000);
-        let cap = (SHORTEST_NAME..=widest).rfind(|&cap| total(shown, cap) <= self.width);
+        let widest = self.width().min(1000);
+        let cap = (SHORTEST_NAME..=widest).rfind(|&cap| total(shown, cap) <= self.width());
         for (at, width) in shown {
             if matches!(columns[*at], Column::Name(_)) {
                 *width = cap.unwrap_or(SHORTEST_NAME).min(*width);

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use hetscope_analysis::report::{Ending, FunctionRow, ProcessRow, Report, Times};
+use hetscope_analysis::words::{bytes, duration, file_name, percent, site};
 
 use super::page::Column::{self, Extra, Name, Number};
 use super::page::Page;
-use super::{bytes, count, counted, duration, file_name, percent, site};
+use super::{count, counted, process as who};
 
 const TIMES: [Column; 7] = [
     Number("calls"),
@@ -24,10 +25,6 @@ fn with_times(names: &[&str], times: &Times) -> Vec<String> {
         .chain([count(times.calls), duration(times.total_ns), duration(times.self_ns)])
         .chain(spread.map(|ns| ns.map_or("-".into(), duration)))
         .collect()
-}
-
-fn who(rank: Option<u32>, pid: u32) -> String {
-    rank.map_or_else(|| format!("pid {pid}"), |rank| format!("rank {rank}"))
 }
 
 fn function_table(page: &mut Page, rows: &[FunctionRow]) {
@@ -71,7 +68,7 @@ pub fn unfinished(page: &mut Page, report: &Report) {
     if !report.unfinished.is_empty() {
         page.heading("Unfinished calls");
         let rows = report.unfinished.iter().map(|call| {
-            let (process, thread) = (who(call.rank, call.pid), call.thread.to_string());
+            let (process, thread) = (who(call.who.rank, call.who.pid), call.who.thread.to_string());
             vec![
                 process,
                 thread,
@@ -87,7 +84,7 @@ pub fn unfinished(page: &mut Page, report: &Report) {
     }
 }
 
-pub fn processes(page: &mut Page, report: &Report, in_detail: bool) {
+pub fn processes(page: &mut Page, report: &Report) {
     if report.processes.is_empty() {
         return;
     }
@@ -125,8 +122,12 @@ pub fn processes(page: &mut Page, report: &Report, in_detail: bool) {
         Extra("end"),
     ];
     page.table(&columns, report.processes.iter().map(row));
+    let in_detail = page.shows_all();
     for process in report.processes.iter().filter(|_| in_detail && report.processes.len() > 1) {
         page.heading(&format!("Functions of {}", who(process.rank, process.pid)));
+        let threads =
+            hetscope_analysis::words::numbers("Thread", process.thread_ids.iter().copied());
+        page.remark(&threads);
         function_table(page, &process.functions);
     }
 }
@@ -161,6 +162,6 @@ pub fn messages(page: &mut Page, report: &Report) {
     }
     if report.unmatched_messages > 0 {
         let unmatched = counted(report.unmatched_messages as usize, "message has", "messages have");
-        page.sentence(&format!("  {unmatched} only one end in the trace."));
+        page.remark(&format!("{unmatched} only one end in the trace."));
     }
 }

@@ -1,35 +1,65 @@
 //! Turns a trace into answers. Text, JSON and the browser present the types of [`report`], and
 //! compute nothing of their own.
+//!
+//! One pass over each process, in parallel, gives the profile and spools the steps of the
+//! dependency graph. Sweeps over those steps then find waits, the critical path and savings.
 
+mod causes;
+mod cautions;
+mod clocks;
+pub mod diff;
+mod efficiency;
+mod filter;
+mod findings;
+mod fixes;
+mod graph;
 mod histogram;
-mod messages;
+mod layout;
+mod path;
 mod profile;
+mod replay;
 pub mod report;
 mod scan;
+mod sets;
 mod sites;
+mod spool;
+mod stuck;
+mod traffic;
+mod waits;
+pub mod words;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use hetscope_symbols::Symbolizer;
 use hetscope_trace::definition::Ending;
-use hetscope_trace::read::Trace;
+use hetscope_trace::read::{Process, Trace};
 use rayon::prelude::*;
 
-use crate::report::{Report, RunState};
-use crate::scan::Totals;
+use crate::causes::Causes;
+use crate::filter::Selection;
+pub use crate::filter::{Filter, Pattern};
+use crate::graph::{Correction, Graph};
+use crate::layout::Layout;
+use crate::report::{HostClock, KernelRow, Report, RunState};
+use crate::scan::{Context, Scanned, Totals};
 use crate::sites::Sites;
+use crate::spool::Spool;
 
-/// Told of each further amount of work done, out of [`work`].
-pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
+/// Told of each further amount of work done.
+type Progress<'a> = &'a (dyn Fn(u64) + Sync);
 
-/// How much work [`analyse`] will report for this trace.
-pub fn work(trace: &Trace) -> u64 {
-    trace.processes.iter().map(|process| process.event_bytes()).sum()
+/// Shows how far an analysis is.
+pub trait Meter: Sync {
+    fn begin(&self, _stage: &'static str, _work: u64) {}
+    fn advance(&self, _work: u64) {}
 }
 
-/// Reads the whole trace once, in memory that does not grow with its number of events.
-pub fn analyse(trace: &mut Trace, progress: Progress) -> Report {
+impl Meter for () {}
+
+/// Reads the whole trace, in memory that does not grow with its number of events. It leaves the
+/// processes' clocks aligned.
+pub fn analyse(trace: &mut Trace, filter: &Filter, meter: &dyn Meter) -> Report {
     let mut warnings: Vec<String> = trace.warnings.iter().map(ToString::to_string).collect();
     // A pack has its names. Other processes get them from the program's files, while those last.
     let mut symbolizer = Symbolizer::default();
@@ -39,22 +69,99 @@ pub fn analyse(trace: &mut Trace, progress: Progress) -> Report {
         );
     }
     drop(symbolizer);
+    let sites = Sites::new(&trace.processes);
 
-    let (sites, totals) = (Sites::new(&trace.processes), Mutex::new(Totals::default()));
-    let scan = |(index, process)| scan::process(process, &sites, index, &totals, progress);
-    let (processes, unfinished): (Vec<_>, Vec<_>) =
-        trace.processes.par_iter().enumerate().map(scan).unzip();
-    let totals = totals.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
-
-    warnings.extend(totals.damage.iter().map(ToString::to_string));
-    warnings.extend(trace.loss.any().map(|loss| loss.to_string()));
+    let (mut report, corrections) = read(trace, &sites, filter, meter, true);
+    let clocks = host_clocks(&trace.processes, &corrections);
+    for (process, line) in trace.processes.iter_mut().zip(&corrections) {
+        process.correct_clock(line.offset_ns, line.drift);
+    }
+    // The first reading placed the window by the hosts' calendars.
+    if filter.window.is_some() && !corrections.is_empty() {
+        report = read(trace, &sites, filter, meter, false).0;
+    }
+    warnings.append(&mut report.warnings);
     let mut seen = BTreeSet::new();
     warnings.retain(|warning| seen.insert(warning.clone()));
+    Report { warnings, clocks, ..report }
+}
+
+/// Also returns each process's correction, if it has aligned their clocks.
+fn read(
+    trace: &Trace,
+    sites: &Sites,
+    filter: &Filter,
+    meter: &dyn Meter,
+    may_align: bool,
+) -> (Report, Vec<Correction>) {
+    let layout = &Layout::new(&trace.processes);
+    let selection = &Selection::new(filter, layout, sites);
+    let progress: Progress = &|work| meter.advance(work);
+
+    meter.begin("reading", trace.processes.iter().map(Process::event_bytes).sum());
+    let (spool, totals) = (Spool::default(), Mutex::new(Totals::default()));
+    let context = Context { layout, sites, selection, spool: &spool };
+    let indices = (0..trace.processes.len() as u32).into_par_iter();
+    let mut scanned: Vec<Scanned> =
+        indices.map(|index| scan::process(&context, index, &totals, progress)).collect();
+    let totals = totals.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let mut graph = Graph {
+        spool,
+        tracks: scanned
+            .iter_mut()
+            .flat_map(|process| std::mem::take(&mut process.tracks))
+            .collect(),
+    };
+
+    let aligns = may_align && clocks::are_several(layout);
+    let steps: u64 = graph.tracks.iter().map(|track| track.count).sum();
+    meter.begin("analysing", steps * (causes::PASSES + u64::from(aligns)));
+    let corrections = if aligns { clocks::align(&mut graph, layout, progress) } else { Vec::new() };
+    for (process, line) in scanned.iter_mut().zip(&corrections) {
+        process.row.start_ns = line.apply(process.row.start_ns);
+        process.unfinished.iter_mut().for_each(|call| call.start_ns = line.apply(call.start_ns));
+    }
+    causes::connect_processes(&mut graph, layout);
+
+    let context = Context { layout, sites, selection, spool: &graph.spool };
+    let efficiency = efficiency::of_longest_job(
+        layout,
+        &Vec::from_iter(scanned.iter().map(|process| process.time)),
+    );
+    let causes =
+        causes::find(&context, &graph, &totals.traffic, efficiency.map(|e| e.runtime_ns), progress);
+    let causes = if graph.spool.error().is_some() { Causes::default() } else { causes };
+    let lasts: Vec<_> =
+        scanned.iter_mut().flat_map(|process| std::mem::take(&mut process.lasts)).collect();
+    let collectives: Vec<_> =
+        scanned.iter_mut().map(|process| std::mem::take(&mut process.collectives)).collect();
+    let stuck = stuck::report(&context, &lasts, &collectives);
+
+    let duration_ns =
+        scanned.iter().map(|p| p.row.start_ns.saturating_add(p.row.duration_ns)).max().unwrap_or(0);
+    let missing_ranks = layout.missing_ranks();
+    let busiest = scanned.iter().map(|process| (&process.row, process.busiest_calls));
+    let warnings = (totals.damage.iter().map(ToString::to_string))
+        .chain(trace.loss.any().map(|loss| loss.to_string()))
+        .chain(cautions::missing_ranks(&missing_ranks))
+        .chain(graph.spool.error().map(cautions::no_spool))
+        .chain(cautions::reversed_messages(causes.reversed_messages))
+        .chain(
+            cautions::distortion(busiest, &trace.manifest.modules, duration_ns)
+                .filter(|_| selection.is_all),
+        )
+        .collect();
 
     let finish = trace.manifest.finish;
     let is_running = trace.processes.iter().any(|p| p.definitions.end.ending == Ending::Running);
-    let functions = totals.profile.functions(&sites);
-    Report {
+    let functions = totals.profile.functions(sites);
+    let kernel = |row: report::FunctionRow| KernelRow {
+        name: row.name,
+        launches: row.times.calls,
+        total_ns: row.times.total_ns,
+    };
+    let has_rank = |rank| filter.has_rank(Some(rank));
+    let report = Report {
         trace: trace.folder.to_string_lossy().into(),
         command: trace.manifest.command.clone(),
         modules: trace.manifest.modules.clone(),
@@ -65,16 +172,61 @@ pub fn analyse(trace: &mut Trace, progress: Progress) -> Report {
         },
         exit_code: finish.and_then(|finish| finish.exit_code),
         signal: finish.and_then(|finish| finish.signal),
-        duration_ns: trace.processes.iter().map(|process| process.end).max().unwrap_or(0),
+        duration_ns,
         calls: functions.iter().fold(0, |sum, row| row.times.calls.saturating_add(sum)),
         lost_events: trace.loss.events,
         samples: totals.samples,
+        verdict: stuck.as_ref().and_then(|stuck| stuck::sentence(&stuck.deadlock)).or_else(|| {
+            // A run that was cut short, or has gaps, is not declared balanced.
+            let is_whole = stuck.is_none() && missing_ranks.is_empty();
+            causes.verdict.filter(|_| is_whole || !causes.findings.is_empty())
+        }),
+        findings: causes.findings,
+        saving_ns: causes.saving_ns,
+        efficiency,
+        waits: causes.waits,
+        critical_path: causes.path,
+        stuck,
         functions,
-        sites: totals.profile.sites(&sites),
-        processes,
-        unfinished: unfinished.into_iter().flatten().collect(),
-        messages: totals.traffic.rows(),
+        sites: totals.profile.sites(sites),
+        kernels: totals.kernels.functions(sites).into_iter().map(kernel).collect(),
+        unfinished: scanned
+            .iter_mut()
+            .flat_map(|process| std::mem::take(&mut process.unfinished))
+            .collect(),
+        processes: scanned
+            .into_iter()
+            .map(|process| process.row)
+            .filter(|row| selection.is_all || row.calls > 0)
+            .collect(),
+        messages: totals
+            .traffic
+            .rows()
+            .filter(|row| has_rank(row.from) || has_rank(row.to))
+            .collect(),
         unmatched_messages: totals.traffic.unmatched(),
+        reversed_messages: causes.reversed_messages,
+        missing_ranks,
+        clocks: Vec::new(),
+        files: totals.files.into_rows(),
+        heap: totals.heaps.report(sites),
         warnings,
-    }
+    };
+    (report, corrections)
+}
+
+/// How far each host's clock was from the first one's.
+fn host_clocks(processes: &[Process], corrections: &[Correction]) -> Vec<HostClock> {
+    let mut seen = BTreeSet::new();
+    let clock = |(process, line): (&Process, &Correction)| {
+        let info =
+            process.definitions.info.as_ref().filter(|info| seen.insert(info.clock_domain))?;
+        Some(HostClock {
+            host: String::from_utf8_lossy(&info.host).into(),
+            offset_ns: corrections[0].apply(process.start) as i64
+                - line.apply(process.start) as i64,
+            drift_ppm: (corrections[0].drift - line.drift) * 1e6,
+        })
+    };
+    processes.iter().zip(corrections).filter_map(clock).collect()
 }

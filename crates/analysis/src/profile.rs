@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use hetscope_trace::event::{Call, Outcome};
 
 use crate::histogram::Histogram;
-use crate::report::{FunctionRow, SiteRow, Times};
+use crate::report::{FunctionRow, Location, SiteRow, Times};
 use crate::sites::{SiteIndex, Sites};
 
 #[derive(Clone, Default)]
@@ -52,6 +52,11 @@ impl Profile {
         Profile(vec![Tally::default(); sites.len()])
     }
 
+    /// Makes room in one that began empty.
+    pub fn grow(&mut self, sites: &Sites) {
+        self.0.resize(sites.len(), Tally::default());
+    }
+
     #[inline(always)]
     pub fn add(&mut self, site: SiteIndex, call: &Call) {
         let tally = &mut self.0[site.0 as usize];
@@ -92,12 +97,16 @@ impl Profile {
     }
 
     pub fn sites(&self, sites: &Sites) -> Vec<SiteRow> {
-        let row = |(site, tally): (SiteIndex, &Tally)| SiteRow {
-            name: sites[site].name.clone(),
-            location: sites[site].location.clone(),
+        let mut places: BTreeMap<_, Tally> = BTreeMap::new();
+        for (site, tally) in self.used() {
+            places.entry((&sites[site].name, &sites[site].location)).or_default().merge(tally);
+        }
+        let row = |((name, location), tally): ((&String, &Location), Tally)| SiteRow {
+            name: name.clone(),
+            location: location.clone(),
             times: tally.times(),
         };
-        let mut rows: Vec<_> = self.used().map(row).collect();
+        let mut rows: Vec<_> = places.into_iter().map(row).collect();
         rows.sort_by_key(|row| Reverse(row.times.self_ns));
         rows
     }

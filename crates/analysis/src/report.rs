@@ -18,14 +18,35 @@ pub struct Report {
     pub calls: u64,
     pub lost_events: u64,
     pub samples: u64,
+    /// One sentence on the whole: a deadlock, what the findings save, or that it is balanced.
+    pub verdict: Option<String>,
+    /// By falling saving.
+    pub findings: Vec<Finding>,
+    /// What all findings' fixes save together.
+    pub saving_ns: u64,
+    pub efficiency: Option<Efficiency>,
+    /// By falling time.
+    pub waits: Vec<WaitRow>,
+    pub critical_path: Option<CriticalPath>,
+    pub stuck: Option<StuckReport>,
     /// Over all processes, by falling self time, as are `sites`.
     pub functions: Vec<FunctionRow>,
     pub sites: Vec<SiteRow>,
+    pub kernels: Vec<KernelRow>,
     pub processes: Vec<ProcessRow>,
     pub unfinished: Vec<UnfinishedCall>,
     pub messages: Vec<MessageRow>,
     /// Sends with no receive, and receives with no send.
     pub unmatched_messages: u64,
+    /// Messages that arrive before they are sent, even with the clocks aligned.
+    pub reversed_messages: u64,
+    /// Ranges of ranks, first and last, that have no data.
+    pub missing_ranks: Vec<[u32; 2]>,
+    /// Empty if all ranks share a clock.
+    pub clocks: Vec<HostClock>,
+    /// By falling time.
+    pub files: Vec<FileRow>,
+    pub heap: Option<HeapReport>,
     pub warnings: Vec<String>,
 }
 
@@ -94,6 +115,7 @@ pub struct ProcessRow {
     pub program: String,
     /// Those that made traced calls.
     pub threads: usize,
+    pub thread_ids: Vec<u32>,
     pub ending: Ending,
     pub start_ns: u64,
     pub duration_ns: u64,
@@ -105,10 +127,8 @@ pub struct ProcessRow {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct UnfinishedCall {
-    pub rank: Option<u32>,
-    pub pid: u32,
-    /// The kernel's id for it.
-    pub thread: u32,
+    #[serde(flatten)]
+    pub who: Who,
     pub name: String,
     #[serde(flatten)]
     pub location: Location,
@@ -123,4 +143,209 @@ pub struct MessageRow {
     pub to: u32,
     pub count: u64,
     pub bytes: u64,
+}
+
+/// A thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Who {
+    pub rank: Option<u32>,
+    pub pid: u32,
+    /// The kernel's id for it.
+    pub thread: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitKind {
+    LateSender,
+    LateReceiver,
+    Collective,
+    Lock,
+    Barrier,
+}
+
+/// One thread's waits of one kind, at one site, for one cause.
+#[derive(Clone, Debug, Serialize)]
+pub struct WaitRow {
+    pub kind: WaitKind,
+    #[serde(flatten)]
+    pub who: Who,
+    /// The waiting call.
+    pub name: String,
+    #[serde(flatten)]
+    pub location: Location,
+    /// Absent in the row that sums the causes beyond a site's eight largest.
+    pub cause_rank: Option<u32>,
+    pub cause_pid: Option<u32>,
+    pub cause_thread: Option<u32>,
+    /// The late call, or where the lock's holder took it.
+    pub cause_site: Option<String>,
+    /// Where the work ends that began most of the chains of waiting that end here.
+    pub origin_site: Option<String>,
+    pub count: u64,
+    pub wait_ns: u64,
+    pub worst_ns: u64,
+    pub worst_start_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    Balance,
+    AvoidLock,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub sentence: String,
+    pub kind: WaitKind,
+    pub remedy: Remedy,
+    /// How much sooner the run would end with this fix alone.
+    pub saving_ns: u64,
+    /// The waiting at this site, over all threads.
+    pub wait_ns: u64,
+    /// The thread that waits most.
+    #[serde(flatten)]
+    pub who: Who,
+    /// The waiting call.
+    pub name: String,
+    #[serde(flatten)]
+    pub location: Location,
+    /// Where the chain of waiting begins.
+    pub cause_rank: Option<u32>,
+    pub cause_thread: u32,
+    /// The call that ends the uneven work, or that takes the lock.
+    pub origin: Location,
+    /// The longest single wait.
+    pub worst: Who,
+    pub worst_ns: u64,
+    pub worst_start_ns: u64,
+}
+
+/// Parts of 1. `parallel` is the product of the other two.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Efficiency {
+    pub parallel: f64,
+    pub load_balance: f64,
+    pub communication: f64,
+    /// From `MPI_Init` to `MPI_Finalize`.
+    pub runtime_ns: u64,
+}
+
+/// Each list is by falling time, and adds up to the length.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CriticalPath {
+    pub length_ns: u64,
+    pub threads: Vec<PathThread>,
+    pub functions: Vec<PathFunction>,
+    pub sites: Vec<PathSite>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PathThread {
+    #[serde(flatten)]
+    pub who: Who,
+    pub ns: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PathFunction {
+    /// `(own code)` for the time outside traced calls.
+    pub name: String,
+    pub ns: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PathSite {
+    pub name: String,
+    /// For own code, the call that it leads up to, whose site this is. Absent at a thread's end.
+    pub before: Option<String>,
+    #[serde(flatten)]
+    pub location: Location,
+    pub ns: u64,
+}
+
+/// Where the threads of processes that were killed or are still running were last.
+#[derive(Clone, Debug, Serialize)]
+pub struct StuckReport {
+    /// The smallest first.
+    pub groups: Vec<StuckGroup>,
+    /// Empty unless threads wait for each other in a circle.
+    pub deadlock: Vec<DeadlockLink>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StuckGroup {
+    pub name: String,
+    #[serde(flatten)]
+    pub location: Location,
+    /// False if the call had returned, and they were in their own code.
+    pub is_inside: bool,
+    /// The least that any of them had been there.
+    pub duration_ns: u64,
+    pub threads: Vec<Who>,
+    pub waits_for: Vec<Who>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct DeadlockLink {
+    #[serde(flatten)]
+    pub who: Who,
+    pub name: String,
+    #[serde(flatten)]
+    pub location: Location,
+    pub waits_for: Who,
+    /// Where that thread took the lock, if this one waits for a lock.
+    pub lock: Option<Location>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct KernelRow {
+    pub name: String,
+    pub launches: u64,
+    pub total_ns: u64,
+}
+
+/// How far a host's clock was ahead of the first host's, at the host's start.
+#[derive(Clone, Debug, Serialize)]
+pub struct HostClock {
+    pub host: String,
+    pub offset_ns: i64,
+    pub drift_ppm: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct FileRow {
+    /// As the program gave it, or a descriptor in brackets.
+    pub path: String,
+    pub processes: u64,
+    pub opens: u64,
+    pub reads: u64,
+    pub read_bytes: u64,
+    pub writes: u64,
+    pub written_bytes: u64,
+    pub time_ns: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct HeapReport {
+    /// The highest of any process, when that was, and the process.
+    pub peak_bytes: u64,
+    pub peak_ns: u64,
+    pub rank: Option<u32>,
+    pub pid: u32,
+    pub leaked_bytes: u64,
+    pub sites: Vec<HeapSite>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct HeapSite {
+    #[serde(flatten)]
+    pub location: Location,
+    pub allocations: u64,
+    /// Its part of the peak.
+    pub peak_bytes: u64,
+    /// Never freed, over all processes that exited.
+    pub leaked_bytes: u64,
+    pub leaked_blocks: u64,
 }

@@ -1,6 +1,7 @@
 //! Gives one number to each function called from each line, over all processes and stacks.
 
 use hetscope_trace::definition::{Place, SiteId, SourceFrame};
+use hetscope_trace::layout::Api;
 use hetscope_trace::read::{Definitions, Process};
 use hetscope_trace::role::Role;
 use hetscope_trace::runtime;
@@ -23,11 +24,22 @@ pub struct Site {
     pub location: Location,
     /// False where a runtime library made the call for itself.
     pub is_users: bool,
+    /// Whether MPI or the C library made it while serving the user's call.
+    pub is_for_runtime: bool,
+}
+
+/// What the pass over events needs of each call's site.
+#[derive(Clone, Copy)]
+pub struct Facts {
+    pub role: Role,
+    pub is_mpi: bool,
+    pub is_users: bool,
 }
 
 pub struct Sites {
     /// The first stands for calls whose definitions are lost.
     all: Vec<Site>,
+    facts: Vec<Facts>,
     /// For each process, by its own site ids.
     indices: Vec<Vec<SiteIndex>>,
 }
@@ -40,6 +52,7 @@ impl Sites {
             role: Role::PLAIN,
             location: Location::default(),
             is_users: false,
+            is_for_runtime: false,
         };
         let mut all = vec![unknown];
         let mut known = FxHashMap::default();
@@ -57,7 +70,17 @@ impl Sites {
             indices
         };
         let indices = processes.iter().map(|process| index_all(&process.definitions)).collect();
-        Sites { all, indices }
+        let facts = all.iter().map(|site| Facts {
+            role: site.role,
+            is_mpi: site.module == Api::Mpi.name(),
+            is_users: site.is_users,
+        });
+        Sites { facts: facts.collect(), all, indices }
+    }
+
+    #[inline(always)]
+    pub fn facts(&self, index: SiteIndex) -> Facts {
+        self.facts[index.0 as usize]
     }
 
     pub fn len(&self) -> usize {
@@ -100,7 +123,30 @@ fn describe(definitions: &Definitions, id: SiteId) -> Option<Site> {
         role: function?.role,
         location: location.unwrap_or_default(),
         is_users: users.is_some(),
+        is_for_runtime: [Role::ALLOCATE, Role::REALLOCATE].contains(&function?.role)
+            && is_runtimes_own(definitions, places.first()),
     })
+}
+
+/// Whether a block that is allocated from here stays the library's, unlike those that `new`,
+/// `strdup` or `getline` hand to the program.
+fn is_runtimes_own(definitions: &Definitions, place: Option<&Place>) -> bool {
+    const KEEPERS: [&str; 4] =
+        ["_IO_file_doallocate", "_IO_wfile_doallocate", "__tzfile_read", "tzset"];
+    let Some((place, module)) =
+        place.and_then(|place| Some((place, definitions.modules.get(&place.module)?)))
+    else {
+        return false;
+    };
+    let name = runtime::file_name(&module.path);
+    let is_language =
+        ["libc.", "libc-", "libstdc++", "libc++", "libgfortran", "libifcore", "libflang"]
+            .iter()
+            .any(|start| name.starts_with(start.as_bytes()));
+    let function =
+        definitions.names.get(place).and_then(|frames| frames.last()?.function.as_deref());
+    runtime::is_runtime_library(name)
+        && (!is_language || function.is_some_and(|function| KEEPERS.contains(&function)))
 }
 
 fn is_standard(frame: &SourceFrame) -> bool {

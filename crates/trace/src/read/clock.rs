@@ -35,6 +35,17 @@ impl ClockMap {
     }
 }
 
+impl Process {
+    /// Moves each of its times `t` to `t + offset_ns + drift * t`.
+    pub fn correct_clock(&mut self, offset_ns: f64, drift: f64) {
+        let moved =
+            |time: u64| time.saturating_add_signed((offset_ns + drift * time as f64) as i64);
+        self.clock.origin_ns = moved(self.clock.origin_ns);
+        self.clock.scale = (self.clock.scale as f64 * (1.0 + drift)) as u64;
+        (self.start, self.end) = (moved(self.start), moved(self.end));
+    }
+}
+
 /// What the processes that share clocks know of them together.
 #[derive(Default)]
 struct Domain {

@@ -1,0 +1,116 @@
+//! Runs the analyses of the dependency graph: waits, the critical path and the replay.
+
+use rayon::prelude::*;
+
+use crate::graph::{Graph, StepReader, sweep};
+use crate::layout::{Layout, TrackIndex};
+use crate::path::{self, Shares};
+use crate::replay::{Plan, Replay};
+use crate::report::{CriticalPath, Finding, WaitRow};
+use crate::scan::Context;
+use crate::traffic::Traffic;
+use crate::waits::Waits;
+use crate::{Progress, findings, fixes};
+
+/// How many times the steps are read, besides once more to align clocks.
+pub const PASSES: u64 = 3;
+
+#[derive(Default)]
+pub struct Causes {
+    pub verdict: Option<String>,
+    pub findings: Vec<Finding>,
+    pub saving_ns: u64,
+    pub waits: Vec<WaitRow>,
+    pub path: Option<CriticalPath>,
+    pub reversed_messages: u64,
+}
+
+/// Ties each process to the one that started it, and says whose ends are the run's.
+pub fn connect_processes(graph: &mut Graph, layout: &Layout) {
+    let mut job_ends: Vec<_> = (layout.jobs.iter())
+        .filter_map(|job| {
+            job.ranks
+                .values()
+                .filter_map(|&rank| layout.main_track(rank))
+                .max_by_key(|&track| graph.end(track))
+        })
+        .map(|track| (graph.end(track), track))
+        .collect();
+    job_ends.sort_unstable();
+
+    for (index, process) in (0..).zip(layout.processes) {
+        let Some(main) = layout.main_track(index) else { continue };
+        let birth = if layout.jobs.is_empty() {
+            let find = |pid| layout.with_pid(index, pid, process.start);
+            let info = process.definitions.info.as_ref();
+            let parent = info.and_then(|info| find(info.pid).or_else(|| find(info.parent_pid)));
+            parent.and_then(|parent| {
+                Some((layout.main_track(parent)?, process.start.min(layout.process(parent).end)))
+            })
+        } else if layout.job_of(index).is_some() {
+            // Launchers are not recorded, so a job follows on from the last that ended before it.
+            let earlier =
+                &job_ends[..job_ends.partition_point(|&(end, _)| end < graph.start(main))];
+            earlier.last().map(|&(_, track)| (track, graph.track(track).end))
+        } else {
+            // The scripts around a job last as long as it does.
+            layout.tracks(index).for_each(|track| graph.tracks[track as usize].is_final = false);
+            None
+        };
+        graph.tracks[main as usize].birth = birth;
+    }
+}
+
+/// `working_ns` is the run without MPI's start and end, if it has those.
+pub fn find(
+    context: &Context,
+    graph: &Graph,
+    traffic: &Traffic,
+    working_ns: Option<u64>,
+    progress: Progress,
+) -> Causes {
+    let layout = context.layout;
+    let mut waits = Waits::new(graph, context.selection);
+    sweep::run(graph, layout, &mut waits, progress);
+    let stretches = path::walk(graph, &waits.edges);
+    let fixes = fixes::propose(layout, &waits.tracks, traffic);
+    let plan = Plan::new(&fixes, &waits.tracks, context.sites);
+
+    let read_track = |track: TrackIndex| {
+        let (mut reader, mut shares) = (StepReader::new(graph, track), Shares::default());
+        let (mut collect, mut pool) =
+            (shares.collector(graph, &stretches[track as usize]), plan.pooler(track));
+        while reader.advance() {
+            collect(&reader.step);
+            pool(&reader.step);
+        }
+        progress(graph.track(track).count);
+        drop(collect);
+        shares
+    };
+    let shares: Vec<_> =
+        (0..graph.tracks.len() as TrackIndex).into_par_iter().map(read_track).collect();
+
+    let mut replay = Replay::new(plan);
+    if !fixes.is_empty() {
+        sweep::run(graph, layout, &mut replay, progress);
+    }
+    let (savings, together) = replay.savings(graph);
+    let run_ns = graph.run_ns();
+    let working_ns = working_ns.unwrap_or(run_ns);
+    let findings = findings::findings(context, &waits.tracks, &fixes, &savings, run_ns, working_ns);
+    let tied = graph.tracks.iter().filter(|track| track.is_tied).count();
+    let verdict = findings::verdict(&findings, together, &waits.tracks, tied, run_ns);
+    Causes {
+        verdict: verdict.filter(|_| context.selection.is_all),
+        saving_ns: match &findings[..] {
+            [] => 0,
+            [only] => only.saving_ns,
+            [best, ..] => together.max(best.saving_ns),
+        },
+        findings,
+        waits: findings::wait_rows(context, &waits.tracks),
+        path: Some(path::report(layout, context.sites, &shares)).filter(|path| path.length_ns > 0),
+        reversed_messages: waits.reversed,
+    }
+}

@@ -1,0 +1,248 @@
+//! Puts waits and savings into rows and sentences.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use crate::fixes::{Change, Fix};
+use crate::graph::sweep::Tie;
+use crate::layout::TrackIndex;
+use crate::report::{Finding, Remedy, WaitKind, WaitRow, Who};
+use crate::scan::Context;
+use crate::sites::SiteIndex;
+use crate::waits::{Sum, TrackWaits};
+use crate::words;
+
+/// A smaller saving, in percent of the run or in time, is within what runs differ by anyway.
+const WORTHWHILE_PERCENT: u64 = 3;
+const WORTHWHILE_NS: u64 = 2_000_000;
+/// With less waiting than this, in percent, a run that has no findings is balanced.
+const BALANCED_PERCENT: u64 = 15;
+
+fn kind(tie: Tie) -> WaitKind {
+    match tie {
+        Tie::Sender => WaitKind::LateSender,
+        Tie::Receiver => WaitKind::LateReceiver,
+        Tie::Collective => WaitKind::Collective,
+        Tie::Barrier => WaitKind::Barrier,
+        Tie::Lock | Tie::Order => WaitKind::Lock,
+    }
+}
+
+pub fn wait_rows(context: &Context, tracks: &[TrackWaits]) -> Vec<WaitRow> {
+    let (layout, sites) = (context.layout, context.sites);
+    let mut rows = Vec::new();
+    for (track, waits) in (0..).zip(tracks) {
+        for (&(site, tie), waits) in
+            if context.selection.is_all { &waits.waits } else { &waits.shown }
+        {
+            let origin = waits.origins.entries.iter().max_by_key(|(_, sum)| sum.ns);
+            let causes = waits.causes.entries.iter().map(|&(cause, sum)| (Some(cause), sum));
+            for (cause, sum) in
+                causes.chain([(None, waits.causes.rest)]).filter(|(_, sum)| sum.count > 0)
+            {
+                let who = cause.map(|(track, _)| layout.who(track));
+                rows.push(WaitRow {
+                    kind: kind(tie),
+                    who: layout.who(track),
+                    name: sites[site].name.clone(),
+                    location: sites[site].location.clone(),
+                    cause_rank: who.and_then(|who| who.rank),
+                    cause_thread: who.map(|who| who.thread),
+                    cause_pid: who.map(|who| who.pid),
+                    cause_site: cause.and_then(|(_, site)| sites[site].location.site.clone()),
+                    origin_site: origin
+                        .and_then(|&((site, _), _)| sites[site].location.site.clone()),
+                    count: sum.count,
+                    wait_ns: sum.ns,
+                    worst_ns: sum.worst.0,
+                    worst_start_ns: sum.worst.1,
+                });
+            }
+        }
+    }
+    rows.sort_by_key(|row| (Reverse(row.wait_ns), row.worst_start_ns, row.who));
+    rows
+}
+
+/// `run_ns` is the whole run, and `working_ns` the part of it that a fix can touch.
+pub fn findings(
+    context: &Context,
+    tracks: &[TrackWaits],
+    fixes: &[Fix],
+    savings: &[u64],
+    run_ns: u64,
+    working_ns: u64,
+) -> Vec<Finding> {
+    let least = WORTHWHILE_NS.max(working_ns / 100 * WORTHWHILE_PERCENT);
+    let is_shown = |fix: &Fix| {
+        context.selection.is_all
+            || tracks.iter().any(|track| track.shown.contains_key(&(fix.site, fix.tie)))
+    };
+    let worthwhile =
+        fixes.iter().zip(savings).filter(|&(fix, &saving)| saving >= least && is_shown(fix));
+    let mut findings: Vec<_> = worthwhile
+        .filter_map(|(fix, &saving)| finding(context, tracks, fix, saving, run_ns))
+        .collect();
+    findings.sort_by_key(|finding| Reverse(finding.saving_ns));
+    findings
+}
+
+/// The tracks whose sums are at least half of the largest, which comes first.
+fn leading(sums: impl Iterator<Item = (TrackIndex, u64)>) -> Vec<(TrackIndex, u64)> {
+    let mut sums: Vec<_> = sums.filter(|&(_, ns)| ns > 0).collect();
+    sums.sort_by_key(|&(_, ns)| Reverse(ns));
+    let least = sums.first().map_or(0, |&(_, ns)| ns / 2);
+    sums.retain(|&(_, ns)| ns >= least);
+    sums
+}
+
+fn finding(
+    context: &Context,
+    tracks: &[TrackWaits],
+    fix: &Fix,
+    saving_ns: u64,
+    run_ns: u64,
+) -> Option<Finding> {
+    let (layout, sites) = (context.layout, context.sites);
+    let at_site = || {
+        (0..)
+            .zip(tracks)
+            .filter_map(|(index, track)| Some((index, track.waits.get(&(fix.site, fix.tie))?)))
+    };
+    let waiters = leading(at_site().map(|(track, waits)| (track, waits.causes.total().ns)));
+    let &(waiter, _) = waiters.first()?;
+    let mut total = Sum::default();
+    at_site().for_each(|(_, waits)| total.add(waits.causes.total()));
+    let (worst_track, _) = at_site().max_by_key(|(_, waits)| waits.causes.total().worst)?;
+    let own = &tracks[waiter as usize].waits[&(fix.site, fix.tie)];
+    let &((direct, direct_site), _) = own.causes.entries.iter().max_by_key(|(_, sum)| sum.ns)?;
+
+    let whos = |tracks: &[(TrackIndex, u64)]| {
+        tracks.iter().map(|&(track, _)| layout.who(track)).collect::<Vec<Who>>()
+    };
+    let place = |site: SiteIndex| words::site(&sites[site].location);
+    let mean_wait = waiters.iter().map(|&(_, ns)| ns / waiters.len() as u64).sum();
+    let opening = format!(
+        "{} {} of the run in {} at {}",
+        match waiters.len() {
+            1 => format!("{} waits", words::who(layout.who(waiter))),
+            _ => format!("{} each wait", words::group(&whos(&waiters))),
+        },
+        words::percent(mean_wait, run_ns),
+        sites[fix.site].name,
+        place(fix.site),
+    );
+    let saves =
+        format!("saves {} ({})", words::duration(saving_ns), words::percent(saving_ns, run_ns));
+
+    let (cause, origin, remedy, sentence) = match &fix.change {
+        Change::Unlock { .. } => {
+            let holder = if waiters.len() == 1 {
+                words::who(layout.who(direct))
+            } else {
+                "another thread".into()
+            };
+            let sentence = format!(
+                "{opening} for a lock that {holder} took at {}; removing the contention {saves}",
+                place(direct_site)
+            );
+            (direct, direct_site, Remedy::AvoidLock, sentence)
+        }
+        Change::Share { origins, sharings } => {
+            let origin = *origins.first()?;
+            let blamed = |track: &TrackWaits| {
+                origins
+                    .iter()
+                    .filter_map(|site| track.work.get(site))
+                    .map(|work| work.blamed_ns)
+                    .fold(0, u64::saturating_add)
+            };
+            let late = leading((0..).zip(tracks).map(|(index, track)| (index, blamed(track))));
+            let &(cause, _) = late.first()?;
+            let members: BTreeSet<_> =
+                sharings.iter().flatten().map(|&(track, _)| layout.who(track)).collect();
+            let members = words::group(&Vec::from_iter(members));
+            let stretch = match origin == fix.site {
+                true => "before that call".into(),
+                false => format!("before {} at {}", sites[origin].name, place(origin)),
+            };
+            let is_waiter =
+                |track: &(TrackIndex, u64)| waiters.iter().any(|waiter| waiter.0 == track.0);
+            let through = match late.iter().any(|&(track, _)| track == direct) || waiters.len() > 1
+            {
+                true => String::new(),
+                false => format!("{}, and so for ", words::who(layout.who(direct))),
+            };
+            let blame = match &late[..] {
+                [_] => format!(
+                    "for {through}{}, which has more work {stretch}",
+                    words::who(layout.who(cause))
+                ),
+                _ if late.iter().all(is_waiter) => {
+                    format!("for each other, since the work {stretch} is uneven from turn to turn")
+                }
+                _ => format!(
+                    "for {through}{}, which have more work {stretch}",
+                    words::group(&whos(&late))
+                ),
+            };
+            (
+                cause,
+                origin,
+                Remedy::Balance,
+                format!("{opening} {blame}; balancing that work over {members} {saves}"),
+            )
+        }
+    };
+    Some(Finding {
+        sentence,
+        kind: kind(fix.tie),
+        remedy,
+        saving_ns,
+        wait_ns: total.ns,
+        who: layout.who(waiter),
+        name: sites[fix.site].name.clone(),
+        location: sites[fix.site].location.clone(),
+        cause_rank: layout.who(cause).rank,
+        cause_thread: layout.who(cause).thread,
+        origin: sites[origin].location.clone(),
+        worst: layout.who(worst_track),
+        worst_ns: total.worst.0,
+        worst_start_ns: total.worst.1,
+    })
+}
+
+/// One sentence on the run as a whole, unless it has no ranks or threads that could wait.
+pub fn verdict(
+    findings: &[Finding],
+    together_ns: u64,
+    tracks: &[TrackWaits],
+    tied: usize,
+    run_ns: u64,
+) -> Option<String> {
+    let waited = |track: &TrackWaits| {
+        track.waits.values().map(|waits| waits.causes.total().ns).fold(0, u64::saturating_add)
+    };
+    let most = tracks.iter().map(waited).max().unwrap_or(0);
+    let saved = |ns| format!("{} of the run's {}", words::duration(ns), words::duration(run_ns));
+    Some(match findings {
+        [] if tied < 2 => return None,
+        [] if most <= run_ns / 100 * BALANCED_PERCENT => {
+            format!(
+                "The run is balanced: no rank or thread waits for another more than {} of it.",
+                words::percent(most, run_ns)
+            )
+        }
+        [] => format!(
+            "Waiting takes up to {} of the run, but neither balancing the work nor removing a lock would shorten it: \
+             the waits are off the critical path, or the work is done in turns.",
+            words::percent(most, run_ns)
+        ),
+        [only] => format!("One fix would save {}.", saved(only.saving_ns)),
+        [best, ..] => format!(
+            "Together, {} fixes would save {}.",
+            findings.len(),
+            saved(together_ns.max(best.saving_ns))
+        ),
+    })
+}

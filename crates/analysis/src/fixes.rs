@@ -1,0 +1,185 @@
+//! From the waits, the few changes that are worth replaying: work to share, locks to avoid.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::graph::sweep::Tie;
+use crate::layout::{Layout, TrackIndex};
+use crate::sets::Sets;
+use crate::sites::SiteIndex;
+use crate::traffic::Traffic;
+use crate::waits::TrackWaits;
+
+/// The most fixes that are replayed. One more replay has them all.
+pub const MAX_FIXES: usize = 7;
+/// Origins that cause less than this part of a fix's waiting are left out of it.
+const MINOR_ORIGIN: u64 = 100;
+
+/// Tracks that share one stretch of work evenly, each with the site at which its part ends.
+pub type Sharing = Vec<(TrackIndex, SiteIndex)>;
+
+pub enum Change {
+    /// The work before each site of `origins`, the most blamed first, is shared.
+    Share { origins: Vec<SiteIndex>, sharings: Vec<Sharing> },
+    /// Nobody waits for the locks that are taken at these sites.
+    Unlock { sites: BTreeSet<SiteIndex> },
+}
+
+pub struct Fix {
+    /// Where most of the waiting shows.
+    pub site: SiteIndex,
+    pub tie: Tie,
+    pub change: Change,
+}
+
+pub fn propose(layout: &Layout, tracks: &[TrackWaits], traffic: &Traffic) -> Vec<Fix> {
+    let mut fixes = lock_fixes(tracks);
+    fixes.extend(origins_by_waiting_site(tracks).into_iter().map(|((site, tie), origins)| {
+        let total = origins.iter().fold(0, |sum, &(ns, _)| ns.saturating_add(sum));
+        let major = origins.into_iter().filter(|&(ns, _)| ns >= total / MINOR_ORIGIN);
+        let change =
+            Change::Share { origins: major.map(|(_, site)| site).collect(), sharings: Vec::new() };
+        (total, Fix { site, tie, change })
+    }));
+    fixes.sort_by_key(|(ns, _)| Reverse(*ns));
+
+    let complete = |(_, mut fix): (u64, Fix)| {
+        if let Change::Share { origins, sharings } = &mut fix.change {
+            let mut taken = BTreeSet::new();
+            for group in groups(layout, tracks, traffic, fix.site, fix.tie) {
+                sharings.extend(origins.iter().filter_map(|&origin| {
+                    share(tracks, &group, origin, origins, fix.site, &mut taken)
+                }));
+            }
+        }
+        fix
+    };
+    fixes.into_iter().take(MAX_FIXES).map(complete).collect()
+}
+
+/// Sites that wait for each other's locks are one problem.
+fn lock_fixes(tracks: &[TrackWaits]) -> Vec<(u64, Fix)> {
+    let (mut sets, mut waited) = (Sets::new(), BTreeMap::<SiteIndex, u64>::new());
+    for (&(site, _), waits) in
+        tracks.iter().flat_map(|track| &track.waits).filter(|((_, tie), _)| *tie == Tie::Lock)
+    {
+        let sum = waited.entry(site).or_default();
+        *sum = sum.saturating_add(waits.causes.total().ns);
+        waits.causes.entries.iter().for_each(|&((_, held), _)| sets.join(site, held));
+    }
+    let fix = |sites: Vec<SiteIndex>| {
+        let ns = |site: &SiteIndex| waited.get(site).copied().unwrap_or(0);
+        let (total, site) = (
+            sites.iter().map(ns).fold(0, u64::saturating_add),
+            sites.iter().copied().max_by_key(ns)?,
+        );
+        Some((
+            total,
+            Fix {
+                site,
+                tie: Tie::Lock,
+                change: Change::Unlock { sites: sites.into_iter().collect() },
+            },
+        ))
+    };
+    sets.into_groups().into_iter().filter_map(fix).collect()
+}
+
+type Origins = Vec<(u64, SiteIndex)>;
+
+/// Files each origin, with all the waiting that it began, under the site that waits for it most.
+fn origins_by_waiting_site(tracks: &[TrackWaits]) -> BTreeMap<(SiteIndex, Tie), Origins> {
+    // For each origin and waiting site, the time waited for it directly, and in all.
+    let mut blame: BTreeMap<SiteIndex, BTreeMap<_, (u64, u64)>> = BTreeMap::new();
+    for (&key, waits) in
+        tracks.iter().flat_map(|track| &track.waits).filter(|((_, tie), _)| *tie != Tie::Lock)
+    {
+        for &((origin, is_direct), sum) in &waits.origins.entries {
+            let (direct, all) = blame.entry(origin).or_default().entry(key).or_default();
+            (*direct, *all) = (
+                direct.saturating_add(if is_direct { sum.ns } else { 0 }),
+                all.saturating_add(sum.ns),
+            );
+        }
+    }
+    let is_work: BTreeSet<_> = tracks.iter().flat_map(|track| track.work.keys()).collect();
+    let mut by_site: BTreeMap<_, Origins> = BTreeMap::new();
+    for (origin, sites) in blame.into_iter().filter(|(origin, _)| is_work.contains(origin)) {
+        let total = sites.values().fold(0, |sum, &(_, all)| all.saturating_add(sum));
+        if let Some((&key, _)) = sites.iter().max_by_key(|(_, sums)| **sums) {
+            by_site.entry(key).or_default().push((total, origin));
+        }
+    }
+    by_site.values_mut().for_each(|origins| origins.sort_by_key(|&origin| Reverse(origin)));
+    by_site
+}
+
+/// The sets of tracks that work together at a waiting site: those that wait for each other there,
+/// the members of its collective, or ranks that messages connect.
+fn groups(
+    layout: &Layout,
+    tracks: &[TrackWaits],
+    traffic: &Traffic,
+    site: SiteIndex,
+    tie: Tie,
+) -> Vec<Vec<TrackIndex>> {
+    let busiest = |process| {
+        let steps = |&track: &TrackIndex| {
+            tracks[track as usize].work.values().map(|work| work.count).sum::<u64>()
+        };
+        layout.tracks(process).max_by_key(steps)
+    };
+    let of_process: Vec<_> = (0..layout.processes.len() as u32).map(busiest).collect();
+    let (mut sets, mut comms, mut waiters) = (Sets::new(), BTreeSet::new(), BTreeSet::new());
+    for (waiter, track) in (0..).zip(tracks) {
+        let Some(waits) = track.waits.get(&(site, tie)) else { continue };
+        waiters.insert(waiter);
+        waits.causes.entries.iter().for_each(|&((cause, _), _)| sets.join(waiter, cause));
+        if let Some(comm) =
+            track.work.get(&site).and_then(|work| work.comm).filter(|&comm| comms.insert(comm))
+        {
+            let members =
+                layout.members(comm).iter().filter_map(|&member| of_process[member as usize]);
+            members.for_each(|member| sets.join(waiter, member));
+        }
+    }
+    for (comm, from, to) in traffic.pairs().filter(|_| matches!(tie, Tie::Sender | Tie::Receiver)) {
+        let job = layout.members(comm).first().and_then(|&member| layout.job_of(member));
+        let track = |rank| of_process[*layout.jobs[job?].ranks.get(&rank)? as usize];
+        track(from).zip(track(to)).into_iter().for_each(|(from, to)| sets.join(from, to));
+    }
+    let mut groups = sets.into_groups();
+    groups.retain(|group| group.iter().any(|track| waiters.contains(track)));
+    groups
+}
+
+/// Who in the group shares the work before `origin`. A track that runs other code there joins
+/// with its largest stretch that the late track does not run.
+fn share(
+    tracks: &[TrackWaits],
+    group: &[TrackIndex],
+    origin: SiteIndex,
+    all_origins: &[SiteIndex],
+    waiting_site: SiteIndex,
+    taken: &mut BTreeSet<(TrackIndex, SiteIndex)>,
+) -> Option<Sharing> {
+    let work = |track: TrackIndex| &tracks[track as usize].work;
+    let blamed =
+        group.iter().filter_map(|&track| Some((work(track).get(&origin)?.blamed_ns, track)));
+    let (_, late) =
+        blamed.max().filter(|&(ns, late)| ns > 0 && !taken.contains(&(late, origin)))?;
+    let part = |&track: &TrackIndex| {
+        let is_free = |site: &SiteIndex| !taken.contains(&(track, *site));
+        if work(track).contains_key(&origin) {
+            return is_free(&origin).then_some((track, origin));
+        }
+        let is_own = |site: &SiteIndex| {
+            !work(late).contains_key(site) || (*site == waiting_site && !all_origins.contains(site))
+        };
+        let own = work(track).iter().filter(|(site, _)| is_free(site) && is_own(site));
+        own.max_by_key(|(site, work)| (work.ns, **site)).map(|(&site, _)| (track, site))
+    };
+    let sharing: Sharing = group.iter().filter_map(part).collect();
+    taken.extend(&sharing);
+    (sharing.len() > 1).then_some(sharing)
+}

@@ -1,0 +1,236 @@
+//! Predicts a fix's saving by replaying the graph with its cause removed.
+//!
+//! In a replay, work and transfers take as long as they did, and waits take as long as they must.
+//! All fixes are replayed in one sweep, each in its own lane of a small vector.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::fixes::{Change, Fix, MAX_FIXES};
+use crate::graph::sweep::{Cause, Listener, Moment, Stamp, Tie};
+use crate::graph::{Graph, Link, Step};
+use crate::layout::TrackIndex;
+use crate::sites::{SiteIndex, Sites};
+use crate::waits::TrackWaits;
+
+const LANES: usize = MAX_FIXES + 1;
+/// The lane with all fixes.
+const ALL: usize = MAX_FIXES;
+/// Work is shared turn by turn up to this many turns, and beyond that in runs of turns.
+const MAX_WINDOWS: u64 = 1 << 14;
+
+/// A time or a shift in each replay. `f64` is exact for 100 days of nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub struct Lanes([f64; LANES]);
+
+impl Lanes {
+    #[inline(always)]
+    fn plus(self, ns: f64) -> Lanes {
+        Lanes(self.0.map(|lane| lane + ns))
+    }
+}
+
+impl Stamp for Lanes {
+    #[inline(always)]
+    fn merge(&mut self, other: &Lanes) {
+        self.0
+            .iter_mut()
+            .zip(other.0)
+            .for_each(|(own, other)| *own = if other > *own { other } else { *own });
+    }
+}
+
+#[inline(always)]
+fn float(ns: u64) -> f64 {
+    ns as i64 as f64
+}
+
+/// The work of one sharing, over all its members, in each window of turns.
+struct Pool {
+    windows: Vec<AtomicU64>,
+    members: usize,
+}
+
+/// A track's part in a pool, and how far through its turns it is.
+#[derive(Clone, Copy)]
+pub struct Part {
+    site: SiteIndex,
+    lane: usize,
+    is_in_all: bool,
+    pool: usize,
+    turns: u64,
+    turn: u64,
+    /// The current window, and its first turn and the next one's.
+    window: u64,
+    span: (u64, u64),
+}
+
+impl Part {
+    /// Takes a turn. Members that take more turns than others have more of them in each window.
+    #[inline]
+    fn advance(&mut self, windows: u64) -> usize {
+        if self.turn >= self.span.1 {
+            self.window = (self.turn * windows / self.turns).min(windows - 1);
+            self.span =
+                (self.turn, ((self.window + 1) * self.turns).div_ceil(windows).max(self.turn + 1));
+        }
+        self.turn += 1;
+        self.window as usize
+    }
+}
+
+/// The fixes, in the form that a replay looks up.
+pub struct Plan {
+    pools: Vec<Pool>,
+    /// By track.
+    parts: Vec<Vec<Part>>,
+    /// By site, the lane in which its lock is free.
+    free_locks: Vec<Option<usize>>,
+}
+
+impl Plan {
+    pub fn new(fixes: &[Fix], tracks: &[TrackWaits], sites: &Sites) -> Plan {
+        let mut plan = Plan {
+            pools: Vec::new(),
+            parts: vec![Vec::new(); tracks.len()],
+            free_locks: vec![None; sites.len()],
+        };
+        for (lane, fix) in fixes.iter().enumerate() {
+            match &fix.change {
+                Change::Unlock { sites } => {
+                    sites.iter().for_each(|site| plan.free_locks[site.0 as usize] = Some(lane))
+                }
+                Change::Share { sharings, .. } => {
+                    sharings.iter().for_each(|sharing| plan.add_pool(lane, sharing, tracks))
+                }
+            }
+        }
+        plan
+    }
+
+    fn add_pool(
+        &mut self,
+        lane: usize,
+        sharing: &[(TrackIndex, SiteIndex)],
+        tracks: &[TrackWaits],
+    ) {
+        let turns = |&(track, site): &(TrackIndex, SiteIndex)| {
+            tracks[track as usize].work.get(&site).map_or(1, |work| work.count)
+        };
+        let is_shared = |&(track, site): &(TrackIndex, SiteIndex)| {
+            self.parts[track as usize].iter().any(|part| part.site == site && part.is_in_all)
+        };
+        // The same work cannot be shared out twice.
+        let is_in_all = !sharing.iter().any(is_shared);
+        for member @ &(track, site) in sharing {
+            let part = Part {
+                site,
+                lane,
+                is_in_all,
+                pool: self.pools.len(),
+                turns: turns(member),
+                turn: 0,
+                window: 0,
+                span: (0, 0),
+            };
+            self.parts[track as usize].push(part);
+        }
+        let windows = sharing.iter().map(turns).min().unwrap_or(1).min(MAX_WINDOWS);
+        self.pools.push(Pool {
+            windows: (0..windows).map(|_| AtomicU64::new(0)).collect(),
+            members: sharing.len(),
+        });
+    }
+
+    /// A function to call with each of the track's steps, before the replay.
+    pub fn pooler(&self, track: TrackIndex) -> impl FnMut(&Step) {
+        let mut parts = self.parts[track as usize].clone();
+        move |step| {
+            let Some(work) = step.work else { return };
+            for part in parts.iter_mut().filter(|part| part.site == step.site) {
+                let windows = &self.pools[part.pool].windows;
+                windows[part.advance(windows.len() as u64)].fetch_add(work, Relaxed);
+            }
+        }
+    }
+}
+
+pub struct Replay {
+    plan: Plan,
+    /// By track: how much later than recorded its latest step ends.
+    shifts: Vec<Lanes>,
+    /// By track: when its current step starts.
+    starts: Vec<Lanes>,
+}
+
+impl Replay {
+    pub fn new(plan: Plan) -> Replay {
+        let zeros = vec![Lanes::default(); plan.parts.len()];
+        Replay { plan, shifts: zeros.clone(), starts: zeros }
+    }
+
+    /// What each fix saves alone, and what all save together.
+    pub fn savings(&self, graph: &Graph) -> ([u64; MAX_FIXES], u64) {
+        let recorded = graph.final_tracks().map(|track| graph.end(track)).max().unwrap_or(0);
+        let mut ends = Lanes::default();
+        for track in graph.final_tracks() {
+            ends.merge(&self.stamp(Moment { track, time: graph.end(track) }));
+        }
+        let saving = |lane: usize| (float(recorded) - ends.0[lane]) as u64;
+        (std::array::from_fn(saving), saving(ALL))
+    }
+}
+
+impl Listener for Replay {
+    type Stamp = Lanes;
+
+    fn born(&mut self, track: TrackIndex, parent: Moment) {
+        self.shifts[track as usize] = self.shifts[parent.track as usize];
+    }
+
+    #[inline]
+    fn arrive(&mut self, track: TrackIndex, step: &Step) -> Lanes {
+        let mut start = self.shifts[track as usize].plus(float(step.start));
+        if let Some(work) = step.work {
+            for part in
+                self.plan.parts[track as usize].iter_mut().filter(|part| part.site == step.site)
+            {
+                let pool = &self.plan.pools[part.pool];
+                let total = pool.windows[part.advance(pool.windows.len() as u64)].load(Relaxed);
+                let change = float(total)
+                    / float(pool.members as u64 * (part.span.1 - part.span.0))
+                    - float(work);
+                start.0[part.lane] += change;
+                start.0[ALL] += if part.is_in_all { change } else { 0.0 };
+            }
+        }
+        self.starts[track as usize] = start;
+        start
+    }
+
+    #[inline]
+    fn stamp(&self, at: Moment) -> Lanes {
+        self.shifts[at.track as usize].plus(float(at.time))
+    }
+
+    #[inline]
+    fn leave(&mut self, track: TrackIndex, step: &Step, cause: Option<&Cause<Lanes>>) {
+        let start = self.starts[track as usize];
+        let (mut ready, mut recorded) = (start, step.start);
+        if let Some(cause) = cause {
+            ready.merge(&cause.source.stamp);
+            recorded = recorded.max(cause.source.at.time);
+        }
+        // The step takes as long after it is ready as it did, so its end shifts as that moment does.
+        let mut shift = ready.plus(-float(recorded));
+        let lock = match step.links.last() {
+            Some(&Link::Wake { lock_site }) => Some(lock_site),
+            _ => cause.filter(|cause| cause.tie == Tie::Lock).map(|_| step.site),
+        };
+        if let Some(lane) = lock.and_then(|site| self.plan.free_locks[site.0 as usize]) {
+            [lane, ALL]
+                .into_iter()
+                .for_each(|lane| shift.0[lane] = start.0[lane] - float(step.end));
+        }
+        self.shifts[track as usize] = shift;
+    }
+}

@@ -1,0 +1,83 @@
+//! Builds each track's chain of steps from one process's calls.
+
+use hetscope_trace::event::Call;
+
+use crate::graph::{Link, StepWriter};
+use crate::sites::SiteIndex;
+use crate::spool::Spool;
+
+/// Polls that are this close together, or to the call that ends them, are one wait.
+const POLL_GAP_NS: u64 = 5_000;
+const AFTER_POLLS_NS: u64 = 50_000;
+
+#[derive(Default)]
+pub struct Chain {
+    pub steps: StepWriter,
+    /// Self time by site since the last step, with the start of the first such call.
+    spent: Vec<(SiteIndex, u64, u64)>,
+    /// For each site in `spent` once that is long, its index there.
+    places: rustc_hash::FxHashMap<SiteIndex, usize>,
+    /// The span of the latest polls, if the thread did little else meanwhile.
+    polling: Option<(u64, u64)>,
+}
+
+/// Whether a run of polls is a wait, rather than checks between pieces of work.
+pub fn is_busy_wait(polls: &Call) -> bool {
+    let between = (polls.end - polls.start).saturating_sub(polls.total_ns);
+    polls.count > 1 && (between <= polls.total_ns || between / polls.count <= POLL_GAP_NS)
+}
+
+impl Chain {
+    /// Notes a call that is no step.
+    #[inline(always)]
+    pub fn spend(&mut self, site: SiteIndex, call: &Call) {
+        const SHORT: usize = 8;
+        let found = self.spent.iter().take(SHORT).position(|&(known, ..)| known == site);
+        let index = match found {
+            Some(index) => index,
+            None if self.spent.len() < SHORT => self.spent.len(),
+            None => *self.places.entry(site).or_insert(self.spent.len()),
+        };
+        match self.spent.get_mut(index) {
+            Some((_, ns, _)) => *ns = ns.wrapping_add(call.self_ns),
+            None => self.spent.push((site, call.self_ns, call.start)),
+        }
+    }
+
+    pub fn note_polls(&mut self, polls: &Call) {
+        if is_busy_wait(polls) {
+            let earlier =
+                self.polling.filter(|&(_, end)| polls.start <= end.saturating_add(AFTER_POLLS_NS));
+            self.polling =
+                Some((earlier.map_or(polls.start, |(start, _)| start.min(polls.start)), polls.end));
+        }
+    }
+
+    /// When the wait began that a successful poll at `start` ends.
+    #[inline]
+    pub fn polling_since(&self, start: u64) -> u64 {
+        self.polling
+            .filter(|&(_, end)| start <= end.saturating_add(AFTER_POLLS_NS))
+            .map_or(start, |(since, _)| since)
+    }
+
+    #[inline]
+    pub fn begin(
+        &mut self,
+        spool: &Spool,
+        site: SiteIndex,
+        start: u64,
+        end: u64,
+    ) -> &mut StepWriter {
+        self.steps.begin(spool, site, start, end);
+        self.polling = None;
+        if !self.spent.is_empty() {
+            // Calls inside the step count as its own time.
+            for (site, ns, _) in self.spent.drain(..).filter(|&(.., first)| first < start) {
+                self.steps.link(Link::Spent { site, ns });
+            }
+            self.places.clear();
+        }
+        &mut self.steps
+    }
+}

@@ -1,0 +1,414 @@
+//! The one pass over a process's events, which feeds every collector.
+
+mod chains;
+mod files;
+mod heap;
+mod mpi;
+mod threads;
+
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use hetscope_trace::Warning;
+use hetscope_trace::definition::{Ending, TrackKind};
+use hetscope_trace::event::{Call, Note, Outcome, Point};
+use hetscope_trace::read::Visitor;
+use hetscope_trace::role::Role;
+use rustc_hash::FxHashMap;
+
+use self::chains::Chain;
+use self::files::Files;
+use self::heap::{Heap, Heaps};
+use self::mpi::Rank;
+use self::threads::Threads;
+use crate::Progress;
+use crate::efficiency::RankTime;
+use crate::filter::Selection;
+use crate::graph::Track;
+use crate::layout::{CommIndex, Layout, ProcessIndex, TrackIndex};
+use crate::profile::Profile;
+use crate::report::{ProcessRow, UnfinishedCall};
+use crate::sites::{SiteIndex, Sites};
+use crate::spool::Spool;
+use crate::stuck::{Last, Want};
+use crate::traffic::Traffic;
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub layout: &'a Layout<'a>,
+    pub sites: &'a Sites,
+    pub selection: &'a Selection<'a>,
+    pub spool: &'a Spool,
+}
+
+/// The sums over all processes. Each process adds its own and frees them as it ends.
+#[derive(Default)]
+pub struct Totals {
+    pub profile: Profile,
+    /// The same for work on devices.
+    pub kernels: Profile,
+    pub traffic: Traffic,
+    pub files: Files,
+    pub heaps: Heaps,
+    pub samples: u64,
+    pub damage: BTreeSet<Warning>,
+}
+
+/// What is kept of each process.
+pub struct Scanned {
+    pub row: ProcessRow,
+    pub unfinished: Vec<UnfinishedCall>,
+    pub tracks: Vec<Track>,
+    /// For each track, what it did last, unless it ended or never ran the user's code.
+    pub lasts: Vec<Option<Last>>,
+    pub collectives: FxHashMap<CommIndex, u32>,
+    pub time: Option<RankTime>,
+    /// The most calls that any one thread made, failed polls aside.
+    pub busiest_calls: u64,
+}
+
+#[derive(Default)]
+struct TrackScan {
+    is_queue: bool,
+    calls: u64,
+    ended: Option<u64>,
+    /// The site and end of its latest call from the user's code.
+    latest: Option<(SiteIndex, u64)>,
+    /// The site and span of the polls that are its latest events.
+    polling: Option<(SiteIndex, u64, u64)>,
+    /// Its outermost unfinished call, with the arguments.
+    unfinished: Option<(SiteIndex, u64, Vec<u64>)>,
+    is_in_step: bool,
+    uses_mpi: bool,
+}
+
+struct Scan<'a> {
+    context: &'a Context<'a>,
+    first_track: TrackIndex,
+    indices: &'a [SiteIndex],
+    progress: Progress<'a>,
+    tracks: Vec<TrackScan>,
+    chains: Vec<Chain>,
+    rank: Option<Rank<'a>>,
+    time: RankTime,
+    threads: Threads<'a>,
+    profile: Profile,
+    kernels: Profile,
+    files: Files,
+    heap: Heap,
+    unfinished: Vec<UnfinishedCall>,
+    samples: u64,
+    damage: Vec<Warning>,
+}
+
+impl Visitor for Scan<'_> {
+    #[inline(always)]
+    fn call(&mut self, track: usize, call: &Call) {
+        let site = self.indices.get(call.site.0 as usize).copied().unwrap_or_default();
+        let facts = self.context.sites.facts(site);
+        let shown_ns = match self.context.selection.is_all && !self.tracks[track].is_queue {
+            true => {
+                self.profile.add(site, call);
+                Some(call.total_ns)
+            }
+            false => self.add_selected(track, site, call),
+        };
+
+        let is_step = match facts.role {
+            _ if !matches!(call.outcome, Outcome::Returned | Outcome::Left) => {
+                self.unusual(track, site, call, shown_ns)
+            }
+            Role::ALLOCATE | Role::REALLOCATE | Role::FREE => {
+                self.heap.call(site, facts.role, call);
+                false
+            }
+            Role::OPEN | Role::CLOSE | Role::DUPLICATE | Role::READ | Role::WRITE | Role::FILE => {
+                self.files.call(facts.role, call, shown_ns.filter(|_| facts.is_users));
+                false
+            }
+            _ if facts.is_mpi => self.mpi_call(track, site, call),
+            role => self.threads.call(&mut self.chains[track], track, site, role, call),
+        };
+        if !is_step {
+            self.chains[track].spend(site, call);
+        }
+        let scan = &mut self.tracks[track];
+        (scan.calls, scan.is_in_step) = (scan.calls + 1, is_step);
+        if facts.is_users {
+            scan.latest = Some((site, call.end));
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, track: usize, note: Note) {
+        match (note, &mut self.rank) {
+            (Note::Text(path), _) => self.files.path(path),
+            (_, Some(rank)) if self.tracks[track].is_in_step => {
+                rank.note(&mut self.chains, track, note)
+            }
+            _ => {}
+        }
+    }
+
+    fn point(&mut self, track: usize, time: u64, point: Point) {
+        match point {
+            Point::Sample { .. } => self.samples += 1,
+            Point::ThreadEnd => {
+                self.tracks[track].ended = Some(time);
+                self.threads.thread_ended(track, time);
+            }
+            _ => {}
+        }
+    }
+
+    fn damage(&mut self, warning: Warning) {
+        self.damage.push(warning);
+    }
+
+    fn progress(&mut self, bytes: u64) {
+        (self.progress)(bytes);
+    }
+}
+
+impl Scan<'_> {
+    #[inline(never)]
+    fn add_selected(&mut self, track: usize, site: SiteIndex, call: &Call) -> Option<u64> {
+        let call =
+            self.context.selection.clip_call(self.first_track + track as TrackIndex, site, call)?;
+        if self.tracks[track].is_queue {
+            self.kernels.grow(self.context.sites);
+            self.kernels.add(site, &call);
+        } else {
+            self.profile.add(site, &call);
+        }
+        Some(call.total_ns)
+    }
+
+    #[inline(never)]
+    fn mpi_call(&mut self, track: usize, site: SiteIndex, call: &Call) -> bool {
+        let (role, selection) = (self.context.sites.facts(site).role, self.context.selection);
+        self.time.add(track, role, call.start, call.end);
+        self.tracks[track].uses_mpi = true;
+        let index = self.first_track + track as TrackIndex;
+        let is_selected = selection.is_all
+            || selection.clip_on_any_rank(index, site, call.start, call.start).is_some();
+        self.rank
+            .as_mut()
+            .is_some_and(|rank| rank.call(&mut self.chains, track, site, role, call, is_selected))
+    }
+
+    /// Polls, and calls with no end. Returns whether the call is a step.
+    #[inline(never)]
+    fn unusual(
+        &mut self,
+        track: usize,
+        site: SiteIndex,
+        call: &Call,
+        shown_ns: Option<u64>,
+    ) -> bool {
+        let (context, facts) = (self.context, self.context.sites.facts(site));
+        let is_wait = call.outcome != Outcome::Polled || chains::is_busy_wait(call);
+        if facts.is_mpi {
+            let start = if is_wait { call.start } else { call.end - call.total_ns };
+            self.time.add(track, facts.role, start, call.end);
+            self.tracks[track].uses_mpi = true;
+        }
+        match call.outcome {
+            Outcome::Polled => {
+                self.chains[track].note_polls(call);
+                self.tracks[track].polling = Some((site, call.start, call.end)).filter(|_| is_wait);
+                false
+            }
+            Outcome::Unfinished => {
+                if facts.role == Role::CONDITION_WAIT {
+                    self.threads.release(call.argument(1), track);
+                }
+                if facts.is_users {
+                    self.tracks[track].unfinished = Some((site, call.start, call.arguments.into()));
+                }
+                self.unfinished.extend(shown_ns.map(|_| UnfinishedCall {
+                    who: context.layout.who(self.first_track + track as TrackIndex),
+                    name: context.sites[site].name.clone(),
+                    location: context.sites[site].location.clone(),
+                    start_ns: call.start,
+                    duration_ns: call.total_ns,
+                }));
+                self.chains[track].begin(context.spool, site, call.start, call.end);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// What a track that had not ended was doing at its process's end.
+    fn last(&mut self, track: usize, end: u64) -> Option<Last> {
+        /// A recorder sees a process die within this time.
+        const NOTICED_NS: u64 = 250_000_000;
+
+        let scan = &self.tracks[track];
+        let (latest, since) = scan.latest.filter(|_| scan.ended.is_none())?;
+        let uses_mpi = scan.uses_mpi;
+        let polling = scan
+            .polling
+            .filter(|&(site, _, until)| site == latest && end.saturating_sub(until) < NOTICED_NS);
+        let (site, start, arguments, outcome) = match (polling, &scan.unfinished) {
+            (Some((site, start, _)), unfinished) => {
+                let arguments = unfinished.as_ref().map(|(.., arguments)| arguments.clone());
+                (site, start, arguments.unwrap_or_default(), Outcome::Polled)
+            }
+            (None, Some((site, start, arguments))) => {
+                (*site, *start, arguments.clone(), Outcome::Unfinished)
+            }
+            (None, None) => {
+                return Some(Last {
+                    site: latest,
+                    since,
+                    is_inside: false,
+                    uses_mpi,
+                    wants: Vec::new(),
+                });
+            }
+        };
+        let role = self.context.sites.facts(site).role;
+        let call = Call {
+            site: Default::default(),
+            start,
+            end,
+            total_ns: 0,
+            self_ns: 0,
+            count: 1,
+            depth: 0,
+            outcome,
+            arguments: &arguments,
+        };
+        let mut wants = self.rank.as_mut().map_or_else(Vec::new, |rank| rank.wants(role, &call));
+        let wanted = self.threads.wanted(role, &call, |track| self.tracks[track].ended.is_none());
+        wants.extend(wanted.map(|(track, lock_site)| Want::Thread { track, lock_site }));
+        Some(Last { site, since: start, is_inside: true, uses_mpi, wants })
+    }
+
+    fn finish_tracks(&mut self, index: ProcessIndex) -> Vec<Track> {
+        let (layout, process) = (self.context.layout, self.context.layout.process(index));
+        let main = layout.main_track(index);
+        let chains = std::mem::take(&mut self.chains).into_iter().zip(&process.tracks);
+        let finish =
+            |(track, (mut chain, data)): (usize, (Chain, &hetscope_trace::read::TrackData))| {
+                let (scan, is_main) =
+                    (&self.tracks[track], main == Some(self.first_track + track as TrackIndex));
+                let first = data
+                    .chunks
+                    .first()
+                    .map_or(process.start, |chunk| process.clock.time(chunk.contents.start));
+                let birth = self.threads.birth(track, first).filter(|_| !is_main);
+                let end = scan.ended.unwrap_or(process.end);
+                chain.begin(self.context.spool, SiteIndex::default(), end, end);
+                let start =
+                    if is_main { process.start } else { birth.map_or(first, |(_, time)| time) };
+                // A process whose main thread leaves early lasts as long as the others.
+                let main_left = main.is_some_and(|main| {
+                    self.tracks[(main - self.first_track) as usize].ended.is_some()
+                });
+                let is_final = is_main || (main_left && scan.latest.is_some());
+                Track { birth, is_final, ..chain.steps.finish(start) }
+            };
+        chains.enumerate().map(finish).collect()
+    }
+}
+
+pub fn process(
+    context: &Context,
+    index: ProcessIndex,
+    totals: &Mutex<Totals>,
+    progress: Progress,
+) -> Scanned {
+    let (layout, sites, process) = (context.layout, context.sites, context.layout.process(index));
+    let definitions = &process.definitions;
+    let track_scan = |track| TrackScan {
+        is_queue: matches!(layout.kind(track), Some(TrackKind::Queue { .. })),
+        ..TrackScan::default()
+    };
+    let mut scan = Scan {
+        context,
+        first_track: layout.tracks(index).start,
+        indices: sites.of_process(index as usize),
+        progress,
+        tracks: layout.tracks(index).map(track_scan).collect(),
+        chains: layout.tracks(index).map(|_| Chain::default()).collect(),
+        rank: Rank::new(context, index),
+        time: RankTime::new(process.start, process.end),
+        threads: Threads::new(context, index),
+        profile: Profile::new(sites),
+        kernels: Profile::default(),
+        files: Files::default(),
+        heap: Heap::default(),
+        unfinished: Vec::new(),
+        samples: 0,
+        damage: Vec::new(),
+    };
+    process.visit(&mut scan);
+    let lasts = (0..process.tracks.len()).map(|track| scan.last(track, process.end)).collect();
+    let tracks = scan.finish_tracks(index);
+
+    let info = definitions.info.clone().unwrap_or_default();
+    let rank = definitions.rank.map(|rank| rank.rank);
+    let collectives = scan.rank.as_ref().map(Rank::collectives).unwrap_or_default();
+    if let Ok(mut totals) = totals.lock() {
+        totals.profile.merge(&scan.profile);
+        totals.kernels.merge(&scan.kernels);
+        totals.traffic.merge(scan.rank.map(|rank| rank.traffic).unwrap_or_default());
+        totals.files.merge(scan.files);
+        if context.selection.filter.has_rank(rank) {
+            let is_whole = definitions.end.error == 0 && scan.damage.is_empty();
+            totals.heaps.add(
+                scan.heap,
+                rank,
+                info.pid,
+                is_whole && definitions.end.ending == Ending::Exited,
+            );
+        }
+        totals.samples += scan.samples;
+        totals.damage.extend(scan.damage);
+    }
+
+    let functions = scan.profile.functions(sites);
+    let sum = |field: fn(&crate::report::Times) -> u64| {
+        functions.iter().fold(0, |sum, row| field(&row.times).saturating_add(sum))
+    };
+    let is_thread = |kind| matches!(kind, TrackKind::Thread { .. });
+    let row = ProcessRow {
+        rank,
+        pid: info.pid,
+        host: String::from_utf8_lossy(&info.host).into(),
+        program: String::from_utf8_lossy(&info.executable).into(),
+        threads: definitions.tracks.values().filter(|track| is_thread(track.kind)).count(),
+        thread_ids: definitions
+            .tracks
+            .values()
+            .filter_map(|track| match track.kind {
+                TrackKind::Thread { tid, .. } => Some(tid),
+                _ => None,
+            })
+            .collect(),
+        ending: definitions.end.ending,
+        start_ns: process.start,
+        duration_ns: process.end - process.start,
+        calls: sum(|times| times.calls),
+        traced_ns: sum(|times| times.self_ns),
+        functions,
+    };
+    Scanned {
+        row,
+        unfinished: scan.unfinished,
+        tracks,
+        lasts,
+        collectives,
+        time: rank.map(|_| scan.time),
+        busiest_calls: scan
+            .tracks
+            .iter()
+            .filter(|track| !track.is_queue)
+            .map(|track| track.calls)
+            .max()
+            .unwrap_or(0),
+    }
+}

@@ -1,0 +1,263 @@
+//! Wait states, and the work that began each chain of waiting.
+//!
+//! A step waits from its start until the last thing that it depends on has started. The cause's
+//! recent past is then compared with the waiter's: if the cause lost most time in a wait of its
+//! own, the blame passes on to that wait's origin; otherwise it falls on the stretch of work in
+//! which the cause took longest beyond the waiter.
+
+use rustc_hash::FxHashMap;
+
+use crate::filter::Selection;
+use crate::graph::sweep::{Cause, Listener, Moment, RUN_AHEAD, Tie};
+use crate::graph::{Graph, Link, SHORTEST_WAIT_NS, Step};
+use crate::layout::{CommIndex, TrackIndex};
+use crate::sites::SiteIndex;
+use crate::spool::Stream;
+
+/// Shorter waits and work are not worth following.
+const SHORTEST_PIECE_NS: u64 = 5_000;
+/// The pieces of a track's past that are kept, besides those that it may be ahead.
+const HISTORY: usize = 16 + 2 * RUN_AHEAD;
+/// How many causes each waiting site keeps apart.
+const TOP: usize = 8;
+
+/// The work on a track that leads up to a site.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Origin {
+    pub track: TrackIndex,
+    pub site: SiteIndex,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Piece {
+    end: u64,
+    ns: u64,
+    origin: Origin,
+    /// For a wait, its direct cause.
+    cause: Option<TrackIndex>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Sum {
+    pub ns: u64,
+    pub count: u64,
+    /// The length and start of the longest.
+    pub worst: (u64, u64),
+}
+
+impl Sum {
+    #[inline]
+    pub fn add(&mut self, other: Sum) {
+        (self.ns, self.count) = (self.ns.saturating_add(other.ns), self.count + other.count);
+        self.worst = self.worst.max(other.worst);
+    }
+}
+
+/// The keys with the largest sums, and the sum of the rest.
+#[derive(Clone)]
+pub struct Top<K> {
+    pub entries: Vec<(K, Sum)>,
+    pub rest: Sum,
+}
+
+impl<K> Default for Top<K> {
+    fn default() -> Top<K> {
+        Top { entries: Vec::new(), rest: Sum::default() }
+    }
+}
+
+impl<K: PartialEq> Top<K> {
+    #[inline]
+    fn add(&mut self, key: K, wait: Sum) {
+        if let Some((_, sum)) = self.entries.iter_mut().find(|(known, _)| *known == key) {
+            sum.add(wait);
+        } else if self.entries.len() < TOP {
+            self.entries.push((key, wait));
+        } else {
+            match self.entries.iter_mut().min_by_key(|(_, sum)| sum.ns) {
+                Some(least) if least.1.ns < wait.ns => {
+                    self.rest.add(std::mem::replace(least, (key, wait)).1)
+                }
+                _ => self.rest.add(wait),
+            }
+        }
+    }
+
+    pub fn total(&self) -> Sum {
+        let mut total = self.rest;
+        self.entries.iter().for_each(|&(_, sum)| total.add(sum));
+        total
+    }
+}
+
+/// One track's waits of one kind at one site.
+#[derive(Clone, Default)]
+pub struct SiteWaits {
+    /// By the track and the site that it waited for.
+    pub causes: Top<(TrackIndex, SiteIndex)>,
+    /// By the origin's site, and whether the origin is on the direct cause's track.
+    pub origins: Top<(SiteIndex, bool)>,
+}
+
+/// One track's work before one site.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    pub count: u64,
+    pub ns: u64,
+    latest_ns: u64,
+    /// The waiting that began here.
+    pub blamed_ns: u64,
+    /// Of the site's latest collective.
+    pub comm: Option<CommIndex>,
+}
+
+#[derive(Default)]
+pub struct TrackWaits {
+    pub waits: FxHashMap<(SiteIndex, Tie), SiteWaits>,
+    /// The same for the filter's selection, if there is a filter.
+    pub shown: FxHashMap<(SiteIndex, Tie), SiteWaits>,
+    pub work: FxHashMap<SiteIndex, Work>,
+    /// A ring, in which `pieces` counts on.
+    history: Vec<Piece>,
+    pieces: usize,
+    last_wait_end: u64,
+}
+
+impl TrackWaits {
+    #[inline]
+    fn remember(&mut self, piece: Piece) {
+        match self.history.get_mut(self.pieces % HISTORY) {
+            Some(old) => *old = piece,
+            None => self.history.push(piece),
+        }
+        self.pieces += 1;
+    }
+
+    fn newest_first(&self) -> impl Iterator<Item = &Piece> {
+        let (newer, older) = self.history.split_at(self.pieces % HISTORY);
+        newer.iter().rev().chain(older.iter().rev())
+    }
+}
+
+pub struct Waits<'a> {
+    graph: &'a Graph,
+    selection: &'a Selection<'a>,
+    pub tracks: Vec<TrackWaits>,
+    /// For the critical path: the waiter, the cause and its time, in the order of the sweep.
+    pub edges: Stream,
+    /// Messages that the clocks show arriving before they were sent.
+    pub reversed: u64,
+}
+
+impl<'a> Waits<'a> {
+    pub fn new(graph: &'a Graph, selection: &'a Selection<'a>) -> Waits<'a> {
+        let tracks = graph.tracks.iter().map(|_| TrackWaits::default()).collect();
+        Waits { graph, selection, tracks, edges: Stream::default(), reversed: 0 }
+    }
+
+    #[inline]
+    fn edge(&mut self, waiter: TrackIndex, cause: Moment) {
+        [waiter.into(), cause.track.into(), cause.time]
+            .into_iter()
+            .for_each(|value| self.edges.put(value));
+        self.edges.end_record(&self.graph.spool);
+    }
+
+    fn origin(&self, waiter: TrackIndex, cause: &Cause<()>) -> Option<Origin> {
+        let (own, at) = (&self.tracks[waiter as usize], cause.source.at);
+        // Back to where the two were last in step.
+        let pieces = (self.tracks[at.track as usize].newest_first())
+            .skip_while(|piece| piece.end > at.time)
+            .take_while(|piece| {
+                let is_wait_for_us =
+                    piece.cause.is_some_and(|c| c == waiter || piece.origin.track == waiter);
+                piece.end > own.last_wait_end && !is_wait_for_us
+            });
+        let excess = |piece: &Piece| match piece.cause {
+            Some(_) => piece.ns,
+            None => piece
+                .ns
+                .saturating_sub(own.work.get(&piece.origin.site).map_or(0, |work| work.latest_ns)),
+        };
+        let weighed = pieces.map(|piece| (excess(piece), piece.origin)).filter(|&(ns, _)| ns > 0);
+        weighed.max_by_key(|&(ns, _)| ns).map(|(_, origin)| origin)
+    }
+}
+
+impl Listener for Waits<'_> {
+    type Stamp = ();
+
+    fn born(&mut self, track: TrackIndex, parent: Moment) {
+        self.edge(track, parent);
+    }
+
+    #[inline]
+    fn arrive(&mut self, track: TrackIndex, step: &Step) {
+        let Some(ns) = step.work else { return };
+        let own = &mut self.tracks[track as usize];
+        let work = own.work.entry(step.site).or_default();
+        (work.count, work.ns, work.latest_ns) = (work.count + 1, work.ns.saturating_add(ns), ns);
+        if let Some(&Link::Collective { comm, .. }) = step.links.last() {
+            work.comm = Some(comm);
+        }
+        if ns >= SHORTEST_PIECE_NS {
+            own.remember(Piece {
+                end: step.start,
+                ns,
+                origin: Origin { track, site: step.site },
+                cause: None,
+            });
+        }
+    }
+
+    fn stamp(&self, _: Moment) {}
+
+    #[inline]
+    fn leave(&mut self, track: TrackIndex, step: &Step, cause: Option<&Cause<()>>) {
+        let Some(cause) =
+            cause.filter(|c| c.source.at.time > step.start && c.source.at.track != track)
+        else {
+            return;
+        };
+        let (at, ns) = (cause.source.at, cause.source.at.time - step.start);
+        self.edge(track, at);
+        if ns < SHORTEST_WAIT_NS {
+            return;
+        }
+        let mut origin = Origin { track: at.track, site: cause.source.site };
+        if ns >= SHORTEST_PIECE_NS {
+            if !matches!(cause.tie, Tie::Lock | Tie::Order) {
+                origin = self.origin(track, cause).unwrap_or(origin);
+            }
+            let own = &mut self.tracks[track as usize];
+            own.remember(Piece { end: at.time, ns, origin, cause: Some(at.track) });
+            own.last_wait_end = at.time;
+        }
+        if cause.tie == Tie::Order {
+            return;
+        }
+        if let Some(work) = self.tracks[origin.track as usize].work.get_mut(&origin.site) {
+            work.blamed_ns = work.blamed_ns.saturating_add(ns);
+        }
+        let own = &mut self.tracks[track as usize];
+        let add = |table: &mut FxHashMap<_, SiteWaits>, start: u64, end: u64| {
+            let (waits, wait) = (
+                table.entry((step.site, cause.tie)).or_default(),
+                Sum { ns: end - start, count: 1, worst: (end - start, start) },
+            );
+            waits.causes.add((at.track, cause.source.site), wait);
+            waits.origins.add((origin.site, origin.track == at.track), wait);
+        };
+        add(&mut own.waits, step.start, at.time);
+        if !self.selection.is_all
+            && let Some((start, end)) = self.selection.clip(track, step.site, step.start, at.time)
+        {
+            add(&mut own.shown, start, end.max(start));
+        }
+    }
+
+    #[inline]
+    fn delivered(&mut self, sent: Moment, received: Moment) {
+        self.reversed += u64::from(sent.time > received.time);
+    }
+}

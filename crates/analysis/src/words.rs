@@ -1,0 +1,117 @@
+//! Numbers, places and lists as sentences have them.
+
+use crate::report::{Location, Who};
+
+/// Three significant digits, in the unit that `units` give for each power of 1,000.
+fn scaled(value: u64, units: &[&str]) -> String {
+    let (mut value, mut unit) = (value as f64, 0);
+    while value >= 999.5 && unit + 1 < units.len() {
+        (value, unit) = (value / 1000.0, unit + 1);
+    }
+    let decimals = match value {
+        _ if unit == 0 => 0,
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {}", units[unit])
+}
+
+pub fn duration(ns: u64) -> String {
+    scaled(ns, &["ns", "µs", "ms", "s"])
+}
+
+pub fn bytes(count: u64) -> String {
+    scaled(count, &["B", "kB", "MB", "GB", "TB", "PB"])
+}
+
+pub fn percent(part: u64, whole: u64) -> String {
+    let percent = 100.0 * part as f64 / whole.max(1) as f64;
+    format!("{percent:.*}%", usize::from(percent < 9.95))
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A site without the folders of its file.
+pub fn site(location: &Location) -> String {
+    match (&location.file, location.line, &location.site) {
+        (Some(file), Some(line), _) => format!("{}:{line}", file_name(file)),
+        (.., site) => site.clone().unwrap_or_else(|| "(unknown)".into()),
+    }
+}
+
+/// Such as `rank 3` or `ranks 0-2, 5`. A long list is cut.
+pub fn ranges(noun: &str, ranges: &[[u32; 2]]) -> String {
+    const SHOWN: usize = 4;
+    let range = |&[first, last]: &[u32; 2]| {
+        if first == last { first.to_string() } else { format!("{first}-{last}") }
+    };
+    let list = ranges.iter().take(SHOWN).map(range).collect::<Vec<_>>().join(", ");
+    match ranges {
+        [[first, last]] if first == last => format!("{noun} {list}"),
+        _ => match ranges.iter().skip(SHOWN).map(|[first, last]| u64::from(last - first) + 1).sum()
+        {
+            0_u64 => format!("{noun}s {list}"),
+            more => format!("{noun}s {list} and {more} more"),
+        },
+    }
+}
+
+pub fn numbers(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
+    let mut runs: Vec<[u32; 2]> = Vec::new();
+    for number in std::collections::BTreeSet::from_iter(numbers) {
+        match runs.last_mut() {
+            Some([_, last]) if *last + 1 == number => *last = number,
+            _ => runs.push([number, number]),
+        }
+    }
+    ranges(noun, &runs)
+}
+
+/// A rank's main thread goes by its rank.
+pub fn who(who: Who) -> String {
+    match who.rank {
+        Some(rank) if who.thread == who.pid => format!("rank {rank}"),
+        Some(rank) => format!("rank {rank}'s thread {}", who.thread),
+        None => format!("thread {}", who.thread),
+    }
+}
+
+pub fn group(members: &[Who]) -> String {
+    let ranks: Option<std::collections::BTreeSet<u32>> =
+        members.iter().map(|who| who.rank).collect();
+    match (members, ranks) {
+        (&[only], _) => who(only),
+        (_, Some(ranks)) if ranks.len() == members.len() => numbers("rank", ranks),
+        (_, Some(ranks)) => format!("{} threads of {}", members.len(), numbers("rank", ranks)),
+        (_, None) => numbers("thread", members.iter().map(|who| who.thread)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_have_three_digits() {
+        let cases = [
+            (7, "7 ns"),
+            (999, "999 ns"),
+            (1000, "1.00 µs"),
+            (999_600, "1.00 ms"),
+            (12_345_678, "12.3 ms"),
+        ];
+        for (ns, text) in cases.into_iter().chain([(7_200_000_000_000, "7200 s")]) {
+            assert_eq!(duration(ns), text);
+        }
+    }
+
+    #[test]
+    fn lists_fold_into_ranges() {
+        assert_eq!(numbers("rank", [3]), "rank 3");
+        assert_eq!(numbers("rank", [5, 1, 0, 2, 2]), "ranks 0-2, 5");
+        assert_eq!(numbers("rank", (0..20).map(|n| 2 * n)), "ranks 0, 2, 4, 6 and 16 more");
+    }
+}

@@ -1,0 +1,87 @@
+//! `hetscope diff`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use hetscope_analysis::Filter;
+use hetscope_analysis::report::{Report, RunState};
+
+use crate::presentation::Presentation;
+use crate::{input, output, text, values};
+
+/// Say what grew and shrank between two runs, by function, site and kernel.
+///
+/// With several runs a side (`hetscope diff old-*.trace --vs new-*.trace`) it also says which
+/// differences are within their noise.
+#[derive(clap::Args)]
+#[command(
+    override_usage = "hetscope diff [OPTIONS] BEFORE AFTER\n       hetscope diff [OPTIONS] BEFORE... --vs AFTER..."
+)]
+pub struct Arguments {
+    /// The earlier trace and the later one, or with --vs, the earlier ones
+    #[arg(required = true, value_name = "TRACE")]
+    traces: Vec<PathBuf>,
+
+    /// The later traces
+    #[arg(long, num_args = 1.., value_name = "TRACE")]
+    vs: Vec<PathBuf>,
+
+    /// Exit with status 1 if the run got slower by more than this, such as 15%
+    #[arg(long, value_name = "PERCENT", value_parser = values::percentage)]
+    fail_over: Option<f64>,
+
+    #[command(flatten)]
+    presentation: Presentation,
+}
+
+fn analyse(traces: &[PathBuf]) -> anyhow::Result<Vec<Report>> {
+    let one = |trace: &PathBuf| {
+        let report = input::analyse(trace, &Filter::default())?;
+        ensure!(
+            report.duration_ns > 0,
+            "{} holds no calls, so it has no time to compare",
+            trace.display()
+        );
+        let has_ended_well = report.state == RunState::Finished && report.exit_code == Some(0);
+        let doubt = (!has_ended_well)
+            .then_some("the run did not end with status 0, so its time may mislead");
+        for warning in report.warnings.iter().map(String::as_str).chain(doubt) {
+            output::warn(&format!("{}: {warning}", trace.display()));
+        }
+        Ok(report)
+    };
+    traces.iter().map(one).collect()
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let (before, after) = match arguments.vs.is_empty() {
+        true => arguments.traces.split_at(1),
+        false => (&arguments.traces[..], &arguments.vs[..]),
+    };
+    ensure!(
+        after.len() == 1 || !arguments.vs.is_empty(),
+        "give two traces, or several a side with `--vs` between the sides"
+    );
+    let (before, after) = (analyse(before)?, analyse(after)?);
+    if before.iter().chain(&after).any(|report| report.modules != before[0].modules) {
+        output::warn(
+            "the traces were recorded with different modules, which alone changes calls and times",
+        );
+    }
+    let diff = hetscope_analysis::diff::compare(&before, &after);
+    arguments.presentation.print(&diff, text::diff)?;
+
+    let slower = diff.duration.relative();
+    match arguments.fail_over.filter(|&limit| slower > limit) {
+        Some(limit) => {
+            output::error(&format!(
+                "the run got {:.1}% slower, which is over the limit of {:.1}%",
+                100.0 * slower,
+                100.0 * limit
+            ));
+            Ok(ExitCode::FAILURE)
+        }
+        None => Ok(ExitCode::SUCCESS),
+    }
+}

@@ -1,0 +1,119 @@
+//! Parses the values of flags, as users type them.
+
+use std::ops::RangeInclusive;
+
+use hetscope_analysis::Pattern;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Numbers(pub Vec<RangeInclusive<u32>>);
+
+/// Such as `0,2,5-7`.
+pub fn numbers(text: &str) -> Result<Numbers, String> {
+    let range = |part: &str| {
+        let (first, last) = part.split_once(['-', '–']).unwrap_or((part, part));
+        let (first, last) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        (first <= last).then_some(first..=last)
+    };
+    let parts = text.split([',', ';']).filter(|part| !part.trim().is_empty());
+    let ranges: Option<Vec<_>> = parts.map(range).collect();
+    ranges
+        .filter(|ranges| !ranges.is_empty())
+        .map(Numbers)
+        .ok_or("give numbers and ranges, such as `0,2,5-7`".into())
+}
+
+/// A number that is not negative, and the word after it.
+fn quantity(text: &str) -> Option<(f64, String)> {
+    let text = text.trim();
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    Some((number.parse().ok()?, unit.trim().to_lowercase()))
+}
+
+/// In nanoseconds. A bare number is seconds.
+pub fn time(text: &str) -> Result<u64, String> {
+    let ns = quantity(text).and_then(|(number, unit)| {
+        let scale = match unit.as_str() {
+            "ns" => 1.0,
+            "us" | "µs" | "μs" => 1e3,
+            "ms" => 1e6,
+            "" | "s" | "sec" => 1e9,
+            "min" => 60e9,
+            "h" => 3600e9,
+            _ => return None,
+        };
+        Some((number * scale).round() as u64)
+    });
+    ns.ok_or(
+        "give a time such as `1.5s` or `200ms`, with a decimal point, in ns, us, ms, s, min or h"
+            .into(),
+    )
+}
+
+/// As a part of 1.
+pub fn percentage(text: &str) -> Result<f64, String> {
+    match quantity(text) {
+        Some((number, unit))
+            if unit == "%" || (unit.is_empty() && (number >= 1.0 || number == 0.0)) =>
+        {
+            Ok(number / 100.0)
+        }
+        Some((number, unit)) if unit.is_empty() => Err(format!(
+            "that could mean {number}% or a part of 1; write a percentage, such as `15%`"
+        )),
+        _ => Err("give a percentage such as `15%` or `2.5%`, with a decimal point".into()),
+    }
+}
+
+pub fn pattern(text: &str) -> Result<Pattern, String> {
+    Pattern::new(text.trim())
+        .map_err(|error| format!("{}; give a name or a pattern such as `MPI_*`", error.msg))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_parse_however_they_are_spaced() {
+        assert_eq!(numbers("0, 2;5 - 7,"), Ok(Numbers(vec![0..=0, 2..=2, 5..=7])));
+        assert_eq!(
+            [time("1.5"), time(" 1500 MS"), time("1500000us")],
+            [const { Ok(1_500_000_000) }; 3]
+        );
+        assert_eq!(
+            [percentage("15%"), percentage("15 %"), percentage("15")],
+            [const { Ok(0.15) }; 3]
+        );
+    }
+
+    #[test]
+    fn doubtful_values_are_refused() {
+        for text in ["", "7-5", "-1", "1 2", "x"] {
+            assert!(numbers(text).is_err(), "{text}");
+        }
+        for text in ["", "1,5s", "-1s", "5m", "nan", "1.2.3"] {
+            assert!(time(text).is_err(), "{text}");
+        }
+        for text in ["", "0.15", "-5%", "2,5%", "inf"] {
+            assert!(percentage(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn numbers_and_times_come_back_as_printed() {
+        let mut dice = fastrand::Rng::with_seed(1);
+        for _ in 0..1000 {
+            let (first, length, ms) = (dice.u32(..1 << 30), dice.u32(..1000), dice.u64(..1 << 30));
+            assert_eq!(
+                numbers(&format!("{first}-{}", first + length)),
+                Ok(Numbers(vec![first..=first + length]))
+            );
+            assert_eq!(time(&format!("{ms}ms")), Ok(ms * 1_000_000));
+            let noise: String = (0..dice.usize(..8)).map(|_| dice.char(..)).chain(['?']).collect();
+            assert!(
+                numbers(&noise).is_err() && time(&noise).is_err() && percentage(&noise).is_err()
+            );
+        }
+    }
+}
