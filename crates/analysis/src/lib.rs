@@ -223,8 +223,7 @@ fn host_clocks(processes: &[Process], corrections: &[Correction]) -> Vec<HostClo
             process.definitions.info.as_ref().filter(|info| seen.insert(info.clock_domain))?;
         Some(HostClock {
             host: String::from_utf8_lossy(&info.host).into(),
-            offset_ns: corrections[0].apply(process.start) as i64
-                - line.apply(process.start) as i64,
+            offset_ns: (corrections[0].at(process.start) - line.at(process.start)) as i64,
             drift_ppm: (corrections[0].drift - line.drift) * 1e6,
         })
     };

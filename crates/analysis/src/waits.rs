@@ -179,8 +179,23 @@ impl<'a> Waits<'a> {
                 .ns
                 .saturating_sub(own.work.get(&piece.origin.site).map_or(0, |work| work.latest_ns)),
         };
-        let weighed = pieces.map(|piece| (excess(piece), piece.origin)).filter(|&(ns, _)| ns > 0);
-        weighed.max_by_key(|&(ns, _)| ns).map(|(_, origin)| origin)
+        // The few latest origins, each with its pieces' sum.
+        let (mut sums, mut count) = ([(0_u64, Origin::default()); TOP], 0);
+        for piece in pieces {
+            let place = sums[..count]
+                .iter()
+                .position(|&(_, origin)| origin == piece.origin)
+                .unwrap_or(count);
+            if let Some(sum) = sums.get_mut(place) {
+                (*sum, count) =
+                    ((sum.0.saturating_add(excess(piece)), piece.origin), count.max(place + 1));
+            }
+        }
+        sums[..count]
+            .iter()
+            .filter(|&&(ns, _)| ns > 0)
+            .max_by_key(|&&(ns, _)| ns)
+            .map(|&(_, origin)| origin)
     }
 }
 

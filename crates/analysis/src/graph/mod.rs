@@ -147,7 +147,13 @@ pub struct Correction {
 impl Correction {
     #[inline(always)]
     pub fn apply(self, time: u64) -> u64 {
-        time.saturating_add_signed((self.offset_ns + self.drift * time as i64 as f64) as i64)
+        time.saturating_add_signed(self.at(time) as i64)
+    }
+
+    /// What it adds to this time.
+    #[inline(always)]
+    pub fn at(self, time: u64) -> f64 {
+        self.offset_ns + self.drift * time as i64 as f64
     }
 }
 

@@ -280,7 +280,7 @@ impl<L: Listener> Sweep<'_, L> {
             match (pending, request) {
                 (Some(pending), 0) => walker.pending.push(pending),
                 (Some(pending), _) => {
-                    drop(self.requests[process as usize].insert(request, pending))
+                    self.requests[process as usize].insert(request, pending);
                 }
                 (None, _) => {}
             }

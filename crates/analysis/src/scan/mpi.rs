@@ -130,7 +130,7 @@ impl<'a> Rank<'a> {
     fn activate(&mut self, handle: u64, request: Request, operation: Operation) {
         match self.active.entry(handle) {
             std::collections::hash_map::Entry::Vacant(place) => {
-                drop(place.insert((request, operation)))
+                place.insert((request, operation));
             }
             _ => self.queued.entry(handle).or_default().push_back((request, operation)),
         }
