@@ -26,6 +26,9 @@ enum Command {
     Record(record::Arguments),
     Report(report::Arguments),
     Diff(diff::Arguments),
+    /// Started by the agent on a job's other hosts.
+    #[command(name = hetscope_trace::layout::NODE_COMMAND, hide = true)]
+    KeepNode,
 }
 
 fn main() -> ExitCode {
@@ -33,6 +36,10 @@ fn main() -> ExitCode {
         Command::Record(arguments) => Ok(record::run(arguments)),
         Command::Report(arguments) => report::run(arguments),
         Command::Diff(arguments) => diff::run(&arguments),
+        Command::KeepNode => {
+            hetscope_record::keep_node();
+            Ok(ExitCode::SUCCESS)
+        }
     };
     done.unwrap_or_else(|error| {
         output::error(&format!("{error:#}"));

@@ -4,10 +4,12 @@
 
 mod harness;
 
+mod answers;
 mod calls;
 mod children;
 mod damage;
 mod formats;
+mod hosts;
 mod installation;
 mod launchers;
 mod mpi;

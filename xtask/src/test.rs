@@ -9,6 +9,8 @@ const PACKAGES: &[&str] = &[
     "util-linux",
     "mount",
     "passwd",
+    "iproute2",
+    "hostname",
     "openmpi-bin",
     "libopenmpi-dev",
     "mpich",

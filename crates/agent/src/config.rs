@@ -3,7 +3,10 @@
 use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char};
 
-use hetscope_trace::layout::{Api, MODULES_VARIABLE, PREFIX_VARIABLE, RING_PREFIX_VARIABLE};
+use hetscope_trace::layout::{
+    Api, CLOCK_VARIABLE, HOST_VARIABLE, MODULES_VARIABLE, PREFIX_VARIABLE, RECORDER_VARIABLE,
+    RING_PREFIX_VARIABLE,
+};
 use hetscope_trace::runtime::file_name;
 
 use crate::system::Text;
@@ -13,11 +16,15 @@ unsafe extern "C" {
 }
 
 pub const PRELOAD_VARIABLE: &str = "LD_PRELOAD";
-/// Set to `monotonic`, it keeps the agent off the cycle counter.
-const CLOCK_VARIABLE: &str = "HETSCOPE_CLOCK";
 /// The variables that a child needs besides `LD_PRELOAD`.
-pub const VARIABLES: [&str; 4] =
-    [PREFIX_VARIABLE, RING_PREFIX_VARIABLE, MODULES_VARIABLE, CLOCK_VARIABLE];
+pub const VARIABLES: [&str; 6] = [
+    PREFIX_VARIABLE,
+    RING_PREFIX_VARIABLE,
+    MODULES_VARIABLE,
+    CLOCK_VARIABLE,
+    HOST_VARIABLE,
+    RECORDER_VARIABLE,
+];
 
 /// Copies, since programs overwrite their environment to change their title in `ps`.
 pub struct Config {
@@ -124,6 +131,16 @@ impl Config {
 
     pub fn ring_prefix(&self) -> &[u8] {
         self.value(RING_PREFIX_VARIABLE).unwrap_or(self.prefix())
+    }
+
+    pub fn home_host(&self) -> Option<&[u8]> {
+        self.value(HOST_VARIABLE)
+    }
+
+    pub fn recorder(&self) -> &CStr {
+        let mut settings = self.settings.iter().map(|setting| setting.c_str().to_bytes_with_nul());
+        let value = settings.find_map(|setting| value_of(setting, RECORDER_VARIABLE));
+        value.and_then(|path| CStr::from_bytes_with_nul(path).ok()).unwrap_or_default()
     }
 
     pub fn allows_cycle_counter(&self) -> bool {

@@ -15,8 +15,8 @@ use rustix::mm::{Advice, MapFlags};
 use rustix::process::Resource;
 use zerocopy::IntoBytes;
 
-use crate::config;
 use crate::system::{self, READ_WRITE, Text};
+use crate::{config, node};
 
 /// The descriptor that the agent keeps: the log's, far above the numbers that programs get.
 /// It lets recording go on when all others are taken or the program has given up its rights.
@@ -69,19 +69,19 @@ pub fn close_inherited() {
     }
 }
 
-fn open(path: &CStr, flags: OFlags) -> Result<OwnedFd, Errno> {
+pub fn open(path: &CStr, flags: OFlags) -> Result<OwnedFd, Errno> {
     rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::from_raw_mode(0o666))
 }
 
 /// Writing past `ulimit -f` would raise `SIGXFSZ` in the program.
-fn check_size_limit(end: u64) -> Result<(), Errno> {
+pub fn check_size_limit(end: u64) -> Result<(), Errno> {
     match rustix::process::getrlimit(Resource::Fsize).current {
         Some(limit) if end > limit => Err(Errno::FBIG),
         _ => Ok(()),
     }
 }
 
-fn write_all(fd: BorrowedFd, mut parts: [&[u8]; 2], mut offset: u64) -> Result<(), Errno> {
+pub fn write_all(fd: BorrowedFd, mut parts: [&[u8]; 2], mut offset: u64) -> Result<(), Errno> {
     check_size_limit(offset + (parts[0].len() + parts[1].len()) as u64)?;
     while parts.iter().any(|part| !part.is_empty()) {
         let mut written = match rustix::io::pwritev(fd, &parts.map(IoSlice::new), offset)? {
@@ -138,34 +138,54 @@ unsafe fn map(
 pub struct Files {
     log_path: Text,
     ring_path: Text,
+    /// Where a ring on another host's local disk belongs in the trace.
+    copy_path: Text,
     header: *mut c_void,
+}
+
+/// Sets `path` to `PREFIX-HOST` and the rest.
+pub fn name(path: &mut Text, prefix: &[u8], rest: std::fmt::Arguments) -> Result<(), Errno> {
+    path.set(&[prefix, b"-"]);
+    let host = rustix::system::uname();
+    let named =
+        host_label(host.nodename().to_bytes()).try_for_each(|letter| path.write_char(letter));
+    named.and_then(|()| path.write_fmt(rest)).map_err(|_| Errno::NAMETOOLONG)
 }
 
 impl Files {
     pub fn create(&mut self, pid: u32, nonce: u64) -> Result<(), Errno> {
-        let host = rustix::system::uname();
         let name = |path: &mut Text, prefix: &[u8], extension: &str| {
-            path.set(&[prefix, b"-"]);
-            host_label(host.nodename().to_bytes())
-                .try_for_each(|letter| path.write_char(letter))
-                .ok();
-            write!(path, "-{pid}-{nonce:016x}.{extension}").map_err(|_| Errno::NAMETOOLONG)
+            name(path, prefix, format_args!("-{pid}-{nonce:016x}.{extension}"))
         };
-        let config = config::get();
+        let (config, is_remote) = (config::get(), node::is_remote());
         name(&mut self.log_path, config.prefix(), LOG_EXTENSION)?;
         self.create_log()?;
+        let has_recorder = !is_remote || node::can_have_recorder();
         name(&mut self.ring_path, config.ring_prefix(), RING_EXTENSION)?;
-        let mut created = self.create_ring();
-        // The node's local folder may be full or missing.
-        if created.is_err() && config.ring_prefix() != config.prefix() {
+        let mut created = if has_recorder { self.create_ring() } else { Err(Errno::NOENT) };
+        // A ring is node-local only if that folder works, and a recorder will copy it from there.
+        if created.is_err() && (config.ring_prefix() != config.prefix() || !has_recorder) {
             name(&mut self.ring_path, config.prefix(), RING_EXTENSION)?;
             created = self.create_ring();
+        } else if is_remote && config.ring_prefix() != config.prefix() {
+            name(&mut self.copy_path, config.prefix(), RING_EXTENSION)?;
         }
         if created.is_err() {
             close_inherited();
             let _ = rustix::fs::unlink(self.log_path.c_str());
+        } else if is_remote && has_recorder {
+            node::ensure_recorder();
         }
         created
+    }
+
+    /// Whether [`Files::save_ring`] is wanted at the process's end.
+    pub fn has_remote_ring(&self) -> bool {
+        !self.copy_path.bytes().is_empty()
+    }
+
+    pub fn save_ring(&self) {
+        node::save_ring(self.ring_path.c_str(), self.copy_path.c_str());
     }
 
     fn create_log(&self) -> Result<(), Errno> {

@@ -24,6 +24,7 @@ mod config;
 mod files;
 mod heap;
 mod lane;
+mod node;
 mod process;
 mod site;
 mod system;

@@ -117,6 +117,12 @@ pub fn note_ending(ending: u64) {
     lane::settle(arch::stack_pointer());
     files.status().ended_ticks.store(clock::ticks(), Relaxed);
     files.status().ending.store(ending, Release);
+    if ending != 0 && files.has_remote_ring() {
+        let _ = PROCESS.locked(|_| {
+            files.save_ring();
+            Ok(())
+        });
+    }
 }
 
 /// Opens all that recording will need, while the trace can still be reached.

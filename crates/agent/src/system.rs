@@ -162,12 +162,10 @@ pub fn find_thread_flag() {
     forget_loader_error();
 }
 
-/// Runs `work`, which opens and closes files, where the program cannot see its descriptors.
-///
-/// Another thread could close ours and reuse the number for its own file, or count on getting
-/// the lowest number; or no number may be free. So unless there is no other thread, the work is
-/// done by a short-lived one with its own table. Signals must be blocked.
-pub fn with_own_descriptors<T>(mut work: impl FnMut() -> Result<T, Errno>) -> Result<T, Errno> {
+/// Runs `work` in a thread or process that shares our memory and stack, and waits until that has
+/// ended or called `exec`. Returns its id, or -1, and the result. Signals must be blocked.
+#[inline(never)]
+pub fn in_child<T>(flags: c_int, work: impl FnOnce() -> T) -> (c_int, Option<T>) {
     unsafe extern "C" {
         /// glibc's other name for `clone`. ThreadSanitizer takes every `clone` for a fork.
         fn __clone(
@@ -178,17 +176,31 @@ pub fn with_own_descriptors<T>(mut work: impl FnMut() -> Result<T, Errno>) -> Re
             ...
         ) -> c_int;
     }
-    const CLOSE_RANGE_UNSHARE: usize = 2;
-    // The new thread runs on this stack, below what `clone` itself needs, while we wait.
+    // The child runs below what `clone` itself needs of this stack.
     const CLONE_FRAME: usize = 512;
-    const FLAGS: c_int = libc::CLONE_VM
-        | libc::CLONE_FS
+
+    let (flags, mut child) =
+        (flags | libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_UNTRACED, -1);
+    let done = through_c(work, |function, job| {
+        let stack = (arch::stack_pointer() - CLONE_FRAME) & !15;
+        // SAFETY: with `CLONE_VFORK` this thread sleeps while the child uses its stack.
+        child = keeping_errno(|| unsafe { __clone(function, stack as *mut c_void, flags, job) });
+    });
+    (child, done.ok())
+}
+
+/// Runs `work`, which opens and closes files, where the program cannot see its descriptors.
+///
+/// Another thread could close ours and reuse the number for its own file, or count on getting
+/// the lowest number; or no number may be free. So unless there is no other thread, the work is
+/// done by a short-lived one with its own table. Signals must be blocked.
+pub fn with_own_descriptors<T>(mut work: impl FnMut() -> Result<T, Errno>) -> Result<T, Errno> {
+    const CLOSE_RANGE_UNSHARE: usize = 2;
+    const THREAD: c_int = libc::CLONE_FS
         | libc::CLONE_FILES
         | libc::CLONE_SIGHAND
         | libc::CLONE_THREAD
-        | libc::CLONE_SYSVSEM
-        | libc::CLONE_VFORK
-        | libc::CLONE_UNTRACED;
+        | libc::CLONE_SYSVSEM;
 
     let flag = SINGLE_THREADED.load(Relaxed) as *const u8;
     // SAFETY: it points to glibc's flag.
@@ -210,12 +222,7 @@ pub fn with_own_descriptors<T>(mut work: impl FnMut() -> Result<T, Errno>) -> Re
         }
         work()
     };
-    let done = through_c(apart, |function, job| {
-        let stack = (arch::stack_pointer() - CLONE_FRAME) & !15;
-        // SAFETY: with `CLONE_VFORK` this thread sleeps until the new one has ended.
-        keeping_errno(|| unsafe { __clone(function, stack as *mut c_void, FLAGS, job) });
-    });
-    done.ok().unwrap_or_else(work)
+    in_child(THREAD, apart).1.unwrap_or_else(work)
 }
 
 pub fn open_to_read(path: &CStr) -> Result<OwnedFd, Errno> {

@@ -142,9 +142,13 @@ fn finding(
             } else {
                 "another thread".into()
             };
+            let taken = if direct_site == fix.site {
+                "there too".into()
+            } else {
+                format!("at {}", place(direct_site))
+            };
             let sentence = format!(
-                "{opening} for a lock that {holder} took at {}; removing the contention {saves}",
-                place(direct_site)
+                "{opening} for a lock that {holder} takes {taken}; removing the contention {saves}"
             );
             (direct, direct_site, Remedy::AvoidLock, sentence)
         }

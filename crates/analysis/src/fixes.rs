@@ -43,18 +43,22 @@ pub fn propose(layout: &Layout, tracks: &[TrackWaits], traffic: &Traffic) -> Vec
     }));
     fixes.sort_by_key(|(ns, _)| Reverse(*ns));
 
+    // The same work is not shared out twice, so one problem that shows at two sites is one fix.
+    let mut taken = BTreeSet::new();
     let complete = |(_, mut fix): (u64, Fix)| {
         if let Change::Share { origins, sharings } = &mut fix.change {
-            let mut taken = BTreeSet::new();
             for group in groups(layout, tracks, traffic, fix.site, fix.tie) {
                 sharings.extend(origins.iter().filter_map(|&origin| {
                     share(tracks, &group, origin, origins, fix.site, &mut taken)
                 }));
             }
+            if sharings.is_empty() {
+                return None;
+            }
         }
-        fix
+        Some(fix)
     };
-    fixes.into_iter().take(MAX_FIXES).map(complete).collect()
+    fixes.into_iter().take(4 * MAX_FIXES).filter_map(complete).take(MAX_FIXES).collect()
 }
 
 /// Sites that wait for each other's locks are one problem.
@@ -154,7 +158,7 @@ fn groups(
 }
 
 /// Who in the group shares the work before `origin`. A track that runs other code there joins
-/// with its largest stretch that the late track does not run.
+/// with what it did meanwhile, or else its largest stretch that the late track does not run.
 fn share(
     tracks: &[TrackWaits],
     group: &[TrackIndex],
@@ -170,6 +174,17 @@ fn share(
         blamed.max().filter(|&(ns, late)| ns > 0 && !taken.contains(&(late, origin)))?;
     let part = |&track: &TrackIndex| {
         let is_free = |site: &SiteIndex| !taken.contains(&(track, *site));
+        let ns = |site| work(track).get(site).map_or(0, |work| work.ns);
+        let counterparts = tracks[track as usize]
+            .counterparts
+            .get(&origin)
+            .into_iter()
+            .flat_map(|top| &top.entries);
+        if let Some((site, _)) =
+            counterparts.max_by_key(|(_, sum)| sum.ns).filter(|(site, _)| ns(site) > ns(&origin))
+        {
+            return is_free(site).then_some((track, *site));
+        }
         if work(track).contains_key(&origin) {
             return is_free(&origin).then_some((track, origin));
         }

@@ -55,7 +55,6 @@ struct Pool {
 pub struct Part {
     site: SiteIndex,
     lane: usize,
-    is_in_all: bool,
     pool: usize,
     turns: u64,
     turn: u64,
@@ -116,16 +115,10 @@ impl Plan {
         let turns = |&(track, site): &(TrackIndex, SiteIndex)| {
             tracks[track as usize].work.get(&site).map_or(1, |work| work.count)
         };
-        let is_shared = |&(track, site): &(TrackIndex, SiteIndex)| {
-            self.parts[track as usize].iter().any(|part| part.site == site && part.is_in_all)
-        };
-        // The same work cannot be shared out twice.
-        let is_in_all = !sharing.iter().any(is_shared);
         for member @ &(track, site) in sharing {
             let part = Part {
                 site,
                 lane,
-                is_in_all,
                 pool: self.pools.len(),
                 turns: turns(member),
                 turn: 0,
@@ -200,7 +193,7 @@ impl Listener for Replay {
                     / float(pool.members as u64 * (part.span.1 - part.span.0))
                     - float(work);
                 start.0[part.lane] += change;
-                start.0[ALL] += if part.is_in_all { change } else { 0.0 };
+                start.0[ALL] += change;
             }
         }
         self.starts[track as usize] = start;

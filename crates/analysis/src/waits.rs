@@ -37,6 +37,12 @@ struct Piece {
     cause: Option<TrackIndex>,
 }
 
+impl Piece {
+    fn is_wait_for(&self, track: TrackIndex) -> bool {
+        self.cause.is_some_and(|cause| cause == track || self.origin.track == track)
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Sum {
     pub ns: u64,
@@ -104,7 +110,6 @@ pub struct SiteWaits {
 pub struct Work {
     pub count: u64,
     pub ns: u64,
-    latest_ns: u64,
     /// The waiting that began here.
     pub blamed_ns: u64,
     /// Of the site's latest collective.
@@ -117,6 +122,9 @@ pub struct TrackWaits {
     /// The same for the filter's selection, if there is a filter.
     pub shown: FxHashMap<(SiteIndex, Tie), SiteWaits>,
     pub work: FxHashMap<SiteIndex, Work>,
+    /// By an origin's site: where this track's own work ends that it does meanwhile, if that is
+    /// at another site. Ranks that take turns to send first are like this.
+    pub counterparts: FxHashMap<SiteIndex, Top<SiteIndex>>,
     /// A ring, in which `pieces` counts on.
     history: Vec<Piece>,
     pieces: usize,
@@ -133,9 +141,11 @@ impl TrackWaits {
         self.pieces += 1;
     }
 
-    fn newest_first(&self) -> impl Iterator<Item = &Piece> {
+    /// The pieces that had ended by then, the latest first.
+    #[inline]
+    fn until(&self, time: u64) -> impl Iterator<Item = &Piece> {
         let (newer, older) = self.history.split_at(self.pieces % HISTORY);
-        newer.iter().rev().chain(older.iter().rev())
+        newer.iter().rev().chain(older.iter().rev()).skip_while(move |piece| piece.end > time)
     }
 }
 
@@ -165,30 +175,30 @@ impl<'a> Waits<'a> {
 
     fn origin(&self, waiter: TrackIndex, cause: &Cause<()>) -> Option<Origin> {
         let (own, at) = (&self.tracks[waiter as usize], cause.source.at);
-        // Back to where the two were last in step.
-        let pieces = (self.tracks[at.track as usize].newest_first())
-            .skip_while(|piece| piece.end > at.time)
-            .take_while(|piece| {
-                let is_wait_for_us =
-                    piece.cause.is_some_and(|c| c == waiter || piece.origin.track == waiter);
-                piece.end > own.last_wait_end && !is_wait_for_us
-            });
-        let excess = |piece: &Piece| match piece.cause {
-            Some(_) => piece.ns,
-            None => piece
-                .ns
-                .saturating_sub(own.work.get(&piece.origin.site).map_or(0, |work| work.latest_ns)),
-        };
-        // The few latest origins, each with its pieces' sum.
-        let (mut sums, mut count) = ([(0_u64, Origin::default()); TOP], 0);
-        for piece in pieces {
+        // Back to where the two were last in step, the few latest origins with their sums.
+        let (mut sums, mut count, mut since) =
+            ([(0_u64, Origin::default()); TOP], 0, own.last_wait_end);
+        for piece in self.tracks[at.track as usize].until(at.time) {
+            if piece.end <= since || piece.is_wait_for(waiter) {
+                since = since.max(piece.end);
+                break;
+            }
             let place = sums[..count]
                 .iter()
                 .position(|&(_, origin)| origin == piece.origin)
                 .unwrap_or(count);
             if let Some(sum) = sums.get_mut(place) {
                 (*sum, count) =
-                    ((sum.0.saturating_add(excess(piece)), piece.origin), count.max(place + 1));
+                    ((sum.0.saturating_add(piece.ns), piece.origin), count.max(place + 1));
+            }
+        }
+        if count > 1 {
+            for piece in own.until(u64::MAX).take_while(|piece| piece.end > since) {
+                let same = Origin { track: at.track, site: piece.origin.site };
+                if let Some((ns, _)) = sums[..count].iter_mut().find(|(_, origin)| *origin == same)
+                {
+                    *ns = ns.saturating_sub(piece.ns);
+                }
             }
         }
         sums[..count]
@@ -196,6 +206,27 @@ impl<'a> Waits<'a> {
             .filter(|&&(ns, _)| ns > 0)
             .max_by_key(|&&(ns, _)| ns)
             .map(|&(_, origin)| origin)
+    }
+
+    #[inline]
+    fn note_counterpart(&mut self, waiter: TrackIndex, origin: Origin, ready: u64) {
+        let (own, late) = (&self.tracks[waiter as usize], &self.tracks[origin.track as usize]);
+        let total = |track: &TrackWaits, site| track.work.get(&site).map_or(0, |work| work.ns);
+        if total(own, origin.site) > total(late, origin.site) / 20 {
+            return;
+        }
+        // Work that the late track has waited for was done before its own, not beside it.
+        let began =
+            late.until(ready).find(|piece| piece.is_wait_for(waiter)).map_or(0, |piece| piece.end);
+        let beside =
+            own.until(ready).take_while(|piece| piece.cause.is_none() && piece.end > began);
+        let distinct = beside
+            .filter(|piece| total(own, piece.origin.site) / 2 > total(late, piece.origin.site));
+        if let Some(&Piece { ns, origin: own, .. }) = distinct.max_by_key(|piece| piece.ns) {
+            let counterparts =
+                self.tracks[waiter as usize].counterparts.entry(origin.site).or_default();
+            counterparts.add(own.site, Sum { ns, count: 1, worst: (0, 0) });
+        }
     }
 }
 
@@ -211,7 +242,7 @@ impl Listener for Waits<'_> {
         let Some(ns) = step.work else { return };
         let own = &mut self.tracks[track as usize];
         let work = own.work.entry(step.site).or_default();
-        (work.count, work.ns, work.latest_ns) = (work.count + 1, work.ns.saturating_add(ns), ns);
+        (work.count, work.ns) = (work.count + 1, work.ns.saturating_add(ns));
         if let Some(&Link::Collective { comm, .. }) = step.links.last() {
             work.comm = Some(comm);
         }
@@ -243,6 +274,7 @@ impl Listener for Waits<'_> {
         if ns >= SHORTEST_PIECE_NS {
             if !matches!(cause.tie, Tie::Lock | Tie::Order) {
                 origin = self.origin(track, cause).unwrap_or(origin);
+                self.note_counterpart(track, origin, at.time);
             }
             let own = &mut self.tracks[track as usize];
             own.remember(Piece { end: at.time, ns, origin, cause: Some(at.track) });

@@ -18,7 +18,7 @@ use hetscope_trace::ring::Status;
 use hetscope_trace::write::PackWriter;
 use hetscope_trace::{TraceError, runtime};
 
-use crate::{Warn, launch, rings, shortfall, unix_ns};
+use crate::{Warn, launch, nodes, rings, shortfall, unix_ns};
 
 /// How often processes are looked at. A killed one's end is known to this precision.
 const TICK: Duration = Duration::from_millis(100);
@@ -74,12 +74,65 @@ impl Keeper {
         self.local.as_deref().unwrap_or(&self.trace)
     }
 
+    /// The keeper of the recording that [`Keeper::variables`] describe, on another host.
+    pub fn of_environment() -> Option<Keeper> {
+        let [trace, rings] = [layout::PREFIX_VARIABLE, layout::RING_PREFIX_VARIABLE]
+            .map(|name| std::env::var_os(name).map(PathBuf::from));
+        let (trace, rings) = trace.zip(rings)?;
+        let local = rings.parent().filter(|_| rings != trace).map(Into::into);
+        Some(Keeper {
+            trace: trace.parent()?.into(),
+            local,
+            prefix: trace.file_name()?.to_str()?.into(),
+        })
+    }
+
     /// What tells the agent where to write.
-    pub fn variables(&self) -> [(&'static str, PathBuf); 2] {
+    pub fn variables(&self) -> [(&'static str, OsString); 2] {
         [
-            (layout::PREFIX_VARIABLE, self.trace.join(&self.prefix)),
-            (layout::RING_PREFIX_VARIABLE, self.ring_folder().join(&self.prefix)),
+            (layout::PREFIX_VARIABLE, self.trace.join(&self.prefix).into()),
+            (layout::RING_PREFIX_VARIABLE, self.ring_folder().join(&self.prefix).into()),
         ]
+    }
+
+    /// How the paths of this host's files in the trace begin.
+    pub fn own_files(&self) -> PathBuf {
+        self.trace.join(self.own_name())
+    }
+
+    fn own_name(&self) -> String {
+        format!("{}-{}", self.prefix, String::from_iter(layout::host_label(&crate::host())))
+    }
+
+    pub fn has_living(&self) -> bool {
+        self.rings().iter().any(|path| File::open(path).is_ok_and(|ring| read::ring_is_held(&ring)))
+    }
+
+    /// Whether there is a process that no keeper has looked at, or that is still alive.
+    pub fn has_unseen(&self) -> bool {
+        let mut ends =
+            self.rings().into_iter().filter_map(|path| read::ring_end(&File::open(path).ok()?));
+        ends.any(|end| end.seen_unix_ns == 0 || end.ending == Ending::Running)
+    }
+
+    /// Waits for the other hosts' recorders, then packs what they have left of processes that
+    /// came to their ends. Others may be alive, for all that can be told from here.
+    pub fn gather(&self, kept: Kept, warn: Warn) -> Kept {
+        nodes::wait_for(|| files_in(&self.trace, &self.prefix, layout::NODE_EXTENSION));
+        let mut watch = Watch { kept, ..Watch::default() };
+        let own = self.own_name() + "-";
+        for ring in files_in(&self.trace, &self.prefix, RING_EXTENSION) {
+            let end = File::open(&ring).ok().and_then(|file| read::ring_end(&file));
+            let is_own =
+                ring.file_name().unwrap_or_default().as_bytes().starts_with(own.as_bytes());
+            if !is_own
+                && end.is_some_and(|end| matches!(end.ending, Ending::Exited | Ending::Replaced))
+            {
+                // One that stays unpacked still opens.
+                let _ = self.pack(&ring, &mut watch, None, warn);
+            }
+        }
+        watch.kept
     }
 
     /// Keeps watch until `command` returns, then packs the rest.
@@ -136,14 +189,7 @@ impl Keeper {
 
     /// The rings of this recording on this node.
     fn rings(&self) -> Vec<PathBuf> {
-        let start =
-            format!("{}-{}-", self.prefix, String::from_iter(layout::host_label(&crate::host())));
-        let is_ours = |path: &PathBuf| {
-            path.extension() == Some(RING_EXTENSION.as_ref())
-                && runtime::file_name(path.as_os_str().as_bytes()).starts_with(start.as_bytes())
-        };
-        let entries = fs::read_dir(self.ring_folder()).into_iter().flatten().flatten();
-        entries.map(|entry| entry.path()).filter(is_ours).collect()
+        files_in(self.ring_folder(), &(self.own_name() + "-"), RING_EXTENSION)
     }
 
     fn look(&self, watch: &mut Watch, warn: Warn) {
@@ -239,6 +285,15 @@ impl Keeper {
         }
         Ok(())
     }
+}
+
+fn files_in(folder: &Path, start: &str, extension: &str) -> Vec<PathBuf> {
+    let is_wanted = |path: &PathBuf| {
+        path.extension() == Some(extension.as_ref())
+            && runtime::file_name(path.as_os_str().as_bytes()).starts_with(start.as_bytes())
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).filter(is_wanted).collect()
 }
 
 fn write_pack(process: &Process, path: &Path) -> Result<(), TraceError> {

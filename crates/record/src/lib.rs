@@ -3,17 +3,20 @@
 mod agent;
 mod error;
 mod folder;
+mod forwarding;
 mod job;
 mod keeper;
 mod launch;
 mod members;
+mod nodes;
 mod program;
 mod rings;
 mod shortfall;
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::SystemTime;
 
@@ -24,10 +27,12 @@ use hetscope_trace::read::Loss;
 
 pub use crate::error::RecordError;
 use crate::folder::Folder;
+use crate::forwarding::ForOpenMpi;
 use crate::job::Job;
 use crate::keeper::Keeper;
 use crate::launch::Signals;
 pub use crate::launch::exit_like;
+pub use crate::nodes::keep_node;
 
 pub struct Options {
     /// The program and its arguments.
@@ -85,25 +90,44 @@ pub fn record(options: &Options, warn: Warn) -> Result<Recording, RecordError> {
     // A short program's file may be gone before the keeper's first look.
     let mut symbolizer = Symbolizer::default();
     symbolizer.hold(&path.canonicalize().unwrap_or(path));
+    let mut variables = Vec::from(keeper.variables());
+    variables.extend(agent_variables(&library, &modules));
+    let exports = job.is_none().then(|| ForOpenMpi::write(folder.absolute(), &variables)).flatten();
     let mut command = Command::new(name);
-    command.args(arguments).envs(keeper.variables());
-    command.env(layout::MODULES_VARIABLE, modules.join(","));
-    command.env("LD_PRELOAD", prepended("LD_PRELOAD", library.as_os_str()));
-    // AddressSanitizer refuses to start behind any other library, though it works behind ours.
-    command.env("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+    command.args(forwarding::for_hydra(name, arguments, &variables)).args(arguments);
+    command.envs(variables).envs(exports.as_ref().map(ForOpenMpi::variable));
     let child = match signals.spawn(&mut command) {
         Ok(child) => child,
         Err(cause) => {
+            drop(exports);
             folder.abandon();
             return Err(RecordError::CannotRun { program: name.into(), cause });
         }
     };
     let (status, kept) = keeper.watch(symbolizer, || signals.wait(child), warn);
+    let kept = keeper.gather(kept, warn);
+    drop(exports);
 
     let finish = Finish { exit_code: status.code(), signal: status.signal(), processes: 0 };
     let is_complete =
         folder.leave(finish, kept.saw_rank, warn, |started| obstacles.check(started, warn));
     Ok(Recording { folder: folder.path().into(), status, is_complete, loss: kept.loss.any() })
+}
+
+/// What the agent needs in every process, besides where to write.
+fn agent_variables(library: &Path, modules: &[String]) -> Vec<(&'static str, OsString)> {
+    let mut variables = vec![
+        (layout::MODULES_VARIABLE, modules.join(",").into()),
+        (layout::HOST_VARIABLE, OsStr::from_bytes(&host()).into()),
+        ("LD_PRELOAD", prepended("LD_PRELOAD", library.as_os_str())),
+        // AddressSanitizer refuses to start behind any other library, though it works behind ours.
+        ("ASAN_OPTIONS", prepended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref())),
+    ];
+    variables.extend(std::env::current_exe().map(|path| (layout::RECORDER_VARIABLE, path.into())));
+    variables.extend(
+        std::env::var_os(layout::CLOCK_VARIABLE).map(|clock| (layout::CLOCK_VARIABLE, clock)),
+    );
+    variables
 }
 
 /// A list in the environment, with `first` before what it holds already.

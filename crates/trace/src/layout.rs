@@ -16,6 +16,17 @@ pub const LOG_EXTENSION: &str = "log";
 /// A process once packed. It replaces the other two.
 pub const PACK_EXTENSION: &str = "pack";
 
+/// Marks a host that has a recorder of its own: `PREFIX-HOST.node`.
+pub const NODE_EXTENSION: &str = "node";
+/// The argument that makes `hetscope` such a recorder.
+pub const NODE_COMMAND: &str = "keep-node";
+
+/// The host on which `hetscope record` runs.
+pub const HOST_VARIABLE: &str = "HETSCOPE_HOST";
+/// The path of `hetscope`, to start on other hosts.
+pub const RECORDER_VARIABLE: &str = "HETSCOPE_RECORDER";
+/// Set by users to `monotonic`, it keeps the agent off the cycle counter.
+pub const CLOCK_VARIABLE: &str = "HETSCOPE_CLOCK";
 /// The trace folder and the recorder's name, joined as a path. File names extend it.
 pub const PREFIX_VARIABLE: &str = "HETSCOPE_PREFIX";
 /// The same for ring files, which are node-local when the trace is on a network file system.

@@ -141,7 +141,10 @@ impl Sandbox {
     #[track_caller]
     pub fn whole_report(&self, trace: &str) -> Report {
         let report = self.report(trace);
-        assert_eq!((report.warnings(), report.number("lost_events")), (String::new(), 0));
+        // Programs that do nothing but make traced calls are slowed by that, and told so.
+        let warnings = report.warnings();
+        let others: Vec<_> = warnings.lines().filter(|text| !text.contains("distorted")).collect();
+        assert_eq!((others, report.number("lost_events")), (vec![], 0));
         report
     }
 }

@@ -33,6 +33,10 @@ impl Lab {
         Ok(Lab { program, folder: TempDir::with_prefix_in("bench-", target)?, rounds })
     }
 
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
     /// Builds `programs/NAME.c` as `./NAME`. `compiler` may have flags.
     pub fn compile(&self, compiler: &str, name: &str) -> anyhow::Result<()> {
         let source = crate::root().join(format!("xtask/src/bench/programs/{name}.c"));

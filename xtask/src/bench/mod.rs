@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: hetscope's costs beside its peers', which `docs/performance.md` explains.
 
+mod analysis;
 mod calls;
 mod lab;
 mod lammps;
@@ -26,6 +27,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("threads", threads::scaling),
     ("startup", startup::delay),
     ("report", reading::report),
+    ("analysis", analysis::ranks),
     ("lammps", lammps::melt),
 ];
 

@@ -257,7 +257,7 @@ impl<L: Listener> Sweep<'_, L> {
                             self.messages.finish(message)
                         }
                         Some(Pending::Collective { meeting, .. }) => {
-                            drop(self.meetings.leave(meeting))
+                            self.meetings.leave(meeting);
                         }
                         _ => {}
                     }

@@ -104,6 +104,41 @@ fn the_uneven_work_is_found_before_an_overlapped_exchange() {
 }
 
 #[test]
+fn even_ranks_send_first_and_odd_ranks_receive_first() {
+    for slow in 0..2 {
+        let mut work = [10; 4];
+        work[slow] = 50;
+        let finding = predicts(&work, &[20; 4], |job, work| {
+            for _ in 0..20 {
+                each_works(job, work);
+                for (first, line) in [(0, 10), (1, 20)] {
+                    [first, first + 2]
+                        .into_iter()
+                        .for_each(|rank| job.send(rank, (rank + 1) % 4, 0, line));
+                    [first, first + 2]
+                        .into_iter()
+                        .for_each(|rank| job.receive((rank + 1) % 4, rank, 0, line + 1));
+                }
+            }
+        });
+        assert_eq!(finding.cause_rank, Some(slow as u32));
+    }
+}
+
+#[test]
+fn two_serial_parts_on_different_ranks_are_two_findings() {
+    let report = report_of(2, |job| {
+        for _ in 0..10 {
+            job.work(0, 40 * MS);
+            job.allreduce(WORLD, 5);
+            job.work(1, 30 * MS);
+            job.allreduce(WORLD, 6);
+        }
+    });
+    assert_eq!(savings(&report), [(5, 200), (6, 150)]);
+}
+
+#[test]
 fn a_serial_part_before_a_broadcast() {
     predicts(&[80, 0, 0, 0], &[20; 4], |job, work| {
         each_works(job, work);
