@@ -81,8 +81,9 @@ pub fn find(
         let (mut collect, mut pool) =
             (shares.collector(graph, &stretches[track as usize]), plan.pooler(track));
         while reader.advance() {
-            collect(&reader.step);
-            pool(&reader.step);
+            let step = reader.step();
+            collect(&step);
+            pool(&step);
         }
         progress(graph.track(track).count);
         drop(collect);

@@ -42,7 +42,7 @@ pub use crate::filter::{Filter, Pattern};
 use crate::graph::{Correction, Graph};
 use crate::layout::Layout;
 use crate::report::{HostClock, KernelRow, Report, RunState};
-use crate::scan::{Context, Scanned, Totals};
+use crate::scan::{Channels, Context, Scanned, Totals};
 use crate::sites::Sites;
 use crate::spool::Spool;
 
@@ -99,14 +99,16 @@ fn read(
     let progress: Progress = &|work| meter.advance(work);
 
     meter.begin("reading", trace.processes.iter().map(Process::event_bytes).sum());
+    let channels = &Channels::default();
     let (spool, totals) = (Spool::default(), Mutex::new(Totals::default()));
-    let context = Context { layout, sites, selection, spool: &spool };
+    let context = Context { layout, sites, selection, spool: &spool, channels };
     let indices = (0..trace.processes.len() as u32).into_par_iter();
     let mut scanned: Vec<Scanned> =
         indices.map(|index| scan::process(&context, index, &totals, progress)).collect();
     let totals = totals.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
     let mut graph = Graph {
         spool,
+        channels: channels.ends(),
         tracks: scanned
             .iter_mut()
             .flat_map(|process| std::mem::take(&mut process.tracks))
@@ -123,7 +125,7 @@ fn read(
     }
     causes::connect_processes(&mut graph, layout);
 
-    let context = Context { layout, sites, selection, spool: &graph.spool };
+    let context = Context { layout, sites, selection, spool: &graph.spool, channels };
     let efficiency = efficiency::of_longest_job(
         layout,
         &Vec::from_iter(scanned.iter().map(|process| process.time)),

@@ -15,7 +15,7 @@ use crate::spool::Stream;
 const OWN_CODE: &str = "(own code)";
 
 /// Walks back from the run's end, and at each wait goes over to its cause. Returns each track's
-/// stretches on the path, as start and end, the last first.
+/// stretches on the path, as start and length, the last first.
 pub fn walk(graph: &Graph, edges: &Stream) -> Vec<Stream> {
     let mut stretches: Vec<_> = graph.tracks.iter().map(|_| Stream::default()).collect();
     let Some(mut track) = graph.final_tracks().max_by_key(|&track| graph.end(track)) else {
@@ -24,8 +24,7 @@ pub fn walk(graph: &Graph, edges: &Stream) -> Vec<Stream> {
     let mut time = graph.end(track);
     let mut add = |track: TrackIndex, start: u64, end: u64| {
         let stream = &mut stretches[track as usize];
-        stream.put(start);
-        stream.put(end);
+        stream.put([start, end - start]);
         stream.end_record(&graph.spool);
     };
     for [waiter, cause, ready] in edges.backwards(&graph.spool) {
@@ -45,16 +44,19 @@ pub struct Shares(FxHashMap<SiteIndex, [u64; 2]>);
 impl Shares {
     /// A function to call with each of a track's steps.
     pub fn collector(&mut self, graph: &Graph, stretches: &Stream) -> impl FnMut(&Step) {
-        let mut stretches = stretches.backwards::<2>(&graph.spool).peekable();
+        let mut stretches =
+            stretches.backwards(&graph.spool).map(|[start, ns]| [start, start + ns]);
+        let mut current = stretches.next();
+        #[inline(always)]
         move |step| {
             let mut overlap = |start: u64, end: u64| {
                 let mut ns = 0;
-                while let Some(&[from, to]) = stretches.peek().filter(|[from, _]| *from < end) {
+                while let Some([from, to]) = current.filter(|&[from, _]| from < end) {
                     ns += to.min(end).saturating_sub(from.max(start));
                     if to > end {
                         break;
                     }
-                    stretches.next();
+                    current = stretches.next();
                 }
                 ns
             };
@@ -65,8 +67,8 @@ impl Shares {
             }
             let (mut own, on_path) =
                 (before, before as f64 / (step.start - step.previous_end).max(1) as f64);
-            for link in &step.links {
-                if let &Link::Spent { site, ns } = link {
+            for link in step.links {
+                if let Link::Spent { site, ns } = link {
                     let ns = own.min((ns as f64 * on_path) as u64);
                     self.0.entry(site).or_default()[0] += ns;
                     own -= ns;

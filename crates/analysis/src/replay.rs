@@ -180,7 +180,7 @@ impl Listener for Replay {
         self.shifts[track as usize] = self.shifts[parent.track as usize];
     }
 
-    #[inline]
+    #[inline(always)]
     fn arrive(&mut self, track: TrackIndex, step: &Step) -> Lanes {
         let mut start = self.shifts[track as usize].plus(float(step.start));
         if let Some(work) = step.work {
@@ -205,7 +205,7 @@ impl Listener for Replay {
         self.shifts[at.track as usize].plus(float(at.time))
     }
 
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, track: TrackIndex, step: &Step, cause: Option<&Cause<Lanes>>) {
         let start = self.starts[track as usize];
         let (mut ready, mut recorded) = (start, step.start);
@@ -215,8 +215,8 @@ impl Listener for Replay {
         }
         // The step takes as long after it is ready as it did, so its end shifts as that moment does.
         let mut shift = ready.plus(-float(recorded));
-        let lock = match step.links.last() {
-            Some(&Link::Wake { lock_site }) => Some(lock_site),
+        let lock = match step.work.is_none().then(|| step.links.last()).flatten() {
+            Some(Link::Wake { lock_site }) => Some(lock_site),
             _ => cause.filter(|cause| cause.tie == Tie::Lock).map(|_| step.site),
         };
         if let Some(lane) = lock.and_then(|site| self.plan.free_locks[site.0 as usize]) {

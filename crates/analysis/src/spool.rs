@@ -8,8 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Each stream that is being written or read holds one block.
 const BLOCK_BYTES: usize = 16 << 10;
-/// The size of a number that can be changed later.
-const FIXED_BYTES: usize = 5;
+const MAX_NUMBER_BYTES: usize = 10;
 
 /// The file that streams share. It is created when the first block is full, and has no name.
 #[derive(Default)]
@@ -36,121 +35,139 @@ impl Spool {
 pub struct Stream {
     /// The offset and size of each full block.
     blocks: Vec<(u64, u32)>,
+    /// Longer than `used`, so that putting needs one check for room.
     last: Vec<u8>,
+    used: usize,
 }
 
-/// Where a number is that can be changed.
-#[derive(Clone, Copy)]
+/// Where a number is.
+#[derive(Clone, Copy, Default)]
 pub struct Mark {
     block: u32,
     offset: u32,
 }
 
-fn fixed(value: u32) -> [u8; FIXED_BYTES] {
-    std::array::from_fn(|at| {
-        (value >> (7 * at)) as u8 & 0x7f | if at + 1 < FIXED_BYTES { 0x80 } else { 0 }
-    })
+/// A number in as many bytes as any other, so that it can replace that.
+pub fn padded(value: u32) -> [u8; 5] {
+    std::array::from_fn(|at| (value >> (7 * at)) as u8 & 0x7f | if at < 4 { 0x80 } else { 0 })
 }
 
 impl Stream {
     #[inline(always)]
-    pub fn put(&mut self, mut value: u64) {
-        while value >= 0x80 {
-            self.last.push(value as u8 | 0x80);
-            value >>= 7;
+    fn room(&mut self, bytes: usize) -> &mut [u8] {
+        if self.last.len() < self.used + bytes {
+            self.grow(bytes);
         }
-        self.last.push(value as u8);
+        &mut self.last[self.used..][..bytes]
     }
 
-    /// Puts two numbers that [`Stream::change`] can replace.
-    pub fn put_changeable(&mut self, values: [u32; 2]) -> Mark {
-        let mark = Mark { block: self.blocks.len() as u32, offset: self.last.len() as u32 };
-        self.last.extend_from_slice(values.map(fixed).as_flattened());
-        mark
+    #[cold]
+    fn grow(&mut self, bytes: usize) {
+        self.last.resize(self.used + bytes + self.used.min(1024), 0);
     }
 
-    pub fn change(&mut self, spool: &Spool, mark: Mark, values: [u32; 2]) {
-        let bytes = values.map(fixed);
+    #[inline(always)]
+    pub fn put<const N: usize>(&mut self, values: [u64; N]) {
+        let (room, mut at) = (self.room(N * MAX_NUMBER_BYTES), 0);
+        for mut value in values {
+            while value >= 0x80 {
+                room[at] = value as u8 | 0x80;
+                (value, at) = (value >> 7, at + 1);
+            }
+            room[at] = value as u8;
+            at += 1;
+        }
+        self.used += at;
+    }
+
+    pub fn put_bytes(&mut self, bytes: &[u8]) {
+        self.room(bytes.len()).copy_from_slice(bytes);
+        self.used += bytes.len();
+    }
+
+    /// Where the next number will be.
+    #[inline(always)]
+    pub fn mark(&self) -> Mark {
+        Mark { block: self.blocks.len() as u32, offset: self.used as u32 }
+    }
+
+    /// The bytes from a mark in the current record on.
+    #[inline(always)]
+    pub fn since(&mut self, mark: Mark) -> &mut [u8] {
+        &mut self.last[mark.offset as usize..self.used]
+    }
+
+    pub fn change(&mut self, spool: &Spool, mark: Mark, bytes: &[u8]) {
         match self.blocks.get(mark.block as usize) {
             Some(&(start, _)) => {
-                spool.with_file(|file| {
-                    file.write_all_at(bytes.as_flattened(), start + u64::from(mark.offset))
-                });
+                spool.with_file(|file| file.write_all_at(bytes, start + u64::from(mark.offset)));
             }
-            None => self.last[mark.offset as usize..][..2 * FIXED_BYTES]
-                .copy_from_slice(bytes.as_flattened()),
+            None => self.since(mark)[..bytes.len()].copy_from_slice(bytes),
         }
     }
 
     /// Call it between records, which never span blocks.
     #[inline(always)]
     pub fn end_record(&mut self, spool: &Spool) {
-        if self.last.len() >= BLOCK_BYTES {
+        if self.used >= BLOCK_BYTES {
             self.spill(spool);
         }
     }
 
     #[cold]
     fn spill(&mut self, spool: &Spool) {
-        let start = spool.end.fetch_add(self.last.len() as u64, Relaxed);
-        spool.with_file(|file| file.write_all_at(&self.last, start));
-        self.blocks.push((start, self.last.len() as u32));
-        self.last.clear();
+        let block = &self.last[..std::mem::take(&mut self.used)];
+        let start = spool.end.fetch_add(block.len() as u64, Relaxed);
+        spool.with_file(|file| file.write_all_at(block, start));
+        self.blocks.push((start, block.len() as u32));
     }
 
     pub fn shrink(&mut self) {
+        self.last.truncate(self.used);
         self.last.shrink_to_fit();
     }
 
     /// Returns false past the last block.
-    pub fn load(&self, spool: &Spool, index: usize, block: &mut Block) -> bool {
-        block.at = 0;
+    pub fn load(&self, spool: &Spool, index: usize, block: &mut Vec<u8>) -> bool {
         match self.blocks.get(index) {
             Some(&(start, size)) => {
-                block.bytes.resize(size as usize, 0);
-                if !spool.with_file(|file| file.read_exact_at(&mut block.bytes, start)) {
-                    block.bytes.clear();
+                block.resize(size as usize, 0);
+                if !spool.with_file(|file| file.read_exact_at(block, start)) {
+                    block.clear();
                 }
             }
-            None if index == self.blocks.len() => block.bytes.clone_from(&self.last),
-            None => block.bytes = Vec::new(),
+            None if index == self.blocks.len() => self.last[..self.used].clone_into(block),
+            None => block.clear(),
         }
         index <= self.blocks.len()
     }
 
     /// The records of a stream that has `N` numbers in each, last first.
     pub fn backwards<const N: usize>(&self, spool: &Spool) -> impl Iterator<Item = [u64; N]> {
-        let mut block = Block::default();
+        let mut block = Vec::new();
         (0..=self.blocks.len()).rev().flat_map(move |index| {
             self.load(spool, index, &mut block);
-            let mut records = Vec::new();
-            while !block.is_done() {
-                records.push(std::array::from_fn(|_| block.take()));
+            let (mut numbers, mut records) = (Numbers(&block), Vec::with_capacity(block.len() / 8));
+            while !numbers.0.is_empty() {
+                records.push(std::array::from_fn(|_| numbers.take()));
             }
             records.into_iter().rev()
         })
     }
 }
 
-#[derive(Default)]
-pub struct Block {
-    bytes: Vec<u8>,
-    at: usize,
-}
+/// The unread rest of a block.
+#[derive(Clone, Copy)]
+pub struct Numbers<'a>(pub &'a [u8]);
 
-impl Block {
-    #[inline(always)]
-    pub fn is_done(&self) -> bool {
-        self.at >= self.bytes.len()
-    }
-
+impl Numbers<'_> {
     #[inline(always)]
     pub fn take(&mut self) -> u64 {
         let (mut value, mut shift) = (0, 0);
-        while let Some(&byte) = self.bytes.get(self.at) {
-            self.at += 1;
+        while let [byte, rest @ ..] = self.0 {
+            self.0 = rest;
             value |= u64::from(byte & 0x7f).wrapping_shl(shift);
-            if byte < 0x80 {
+            if *byte < 0x80 {
                 break;
             }
             shift += 7;
@@ -174,12 +191,13 @@ mod tests {
         fn records_come_back_changed_and_reversed(records in vec(any::<(u64, u8, [u32; 2])>(), 0..4000)) {
             let (spool, mut stream, mut marks) = (Spool::default(), Stream::default(), Vec::new());
             for (bits, shift, _) in &records {
-                stream.put(bits >> (shift % 64));
-                marks.push(stream.put_changeable([u32::MAX, 0]));
+                stream.put([bits >> (shift % 64)]);
+                marks.push(stream.mark());
+                stream.put_bytes([u32::MAX, 0].map(padded).as_flattened());
                 stream.end_record(&spool);
             }
             for (mark, (.., later)) in marks.into_iter().zip(&records) {
-                stream.change(&spool, mark, *later);
+                stream.change(&spool, mark, later.map(padded).as_flattened());
             }
             let expected = records.iter().rev().map(|&(bits, shift, [a, b])| [bits >> (shift % 64), a.into(), b.into()]);
             prop_assert!(stream.backwards::<3>(&spool).eq(expected));

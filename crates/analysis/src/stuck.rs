@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use hetscope_trace::definition::Ending;
 use rustc_hash::FxHashMap;
 
-use crate::graph::NO_PROCESS;
 use crate::layout::{CommIndex, ProcessIndex, TrackIndex};
 use crate::report::{DeadlockLink, StuckGroup, StuckReport, Who};
 use crate::scan::Context;
@@ -15,6 +14,9 @@ use crate::words;
 
 /// A call that has lasted less than this may simply have been caught in passing.
 const BLOCKED_NS: u64 = 250_000_000;
+
+/// A peer that is not in the trace.
+pub const NO_PROCESS: ProcessIndex = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Want {

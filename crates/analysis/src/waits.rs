@@ -112,7 +112,7 @@ pub struct Work {
     pub ns: u64,
     /// The waiting that began here.
     pub blamed_ns: u64,
-    /// Of the site's latest collective.
+    /// Of the site's first collective.
     pub comm: Option<CommIndex>,
 }
 
@@ -167,9 +167,7 @@ impl<'a> Waits<'a> {
 
     #[inline]
     fn edge(&mut self, waiter: TrackIndex, cause: Moment) {
-        [waiter.into(), cause.track.into(), cause.time]
-            .into_iter()
-            .for_each(|value| self.edges.put(value));
+        self.edges.put([waiter.into(), cause.track.into(), cause.time]);
         self.edges.end_record(&self.graph.spool);
     }
 
@@ -228,43 +226,9 @@ impl<'a> Waits<'a> {
             counterparts.add(own.site, Sum { ns, count: 1, worst: (0, 0) });
         }
     }
-}
 
-impl Listener for Waits<'_> {
-    type Stamp = ();
-
-    fn born(&mut self, track: TrackIndex, parent: Moment) {
-        self.edge(track, parent);
-    }
-
-    #[inline]
-    fn arrive(&mut self, track: TrackIndex, step: &Step) {
-        let Some(ns) = step.work else { return };
-        let own = &mut self.tracks[track as usize];
-        let work = own.work.entry(step.site).or_default();
-        (work.count, work.ns) = (work.count + 1, work.ns.saturating_add(ns));
-        if let Some(&Link::Collective { comm, .. }) = step.links.last() {
-            work.comm = Some(comm);
-        }
-        if ns >= SHORTEST_PIECE_NS {
-            own.remember(Piece {
-                end: step.start,
-                ns,
-                origin: Origin { track, site: step.site },
-                cause: None,
-            });
-        }
-    }
-
-    fn stamp(&self, _: Moment) {}
-
-    #[inline]
-    fn leave(&mut self, track: TrackIndex, step: &Step, cause: Option<&Cause<()>>) {
-        let Some(cause) =
-            cause.filter(|c| c.source.at.time > step.start && c.source.at.track != track)
-        else {
-            return;
-        };
+    #[inline(never)]
+    fn waited(&mut self, track: TrackIndex, step: &Step, cause: &Cause<()>) {
         let (at, ns) = (cause.source.at, cause.source.at.time - step.start);
         self.edge(track, at);
         if ns < SHORTEST_WAIT_NS {
@@ -300,6 +264,46 @@ impl Listener for Waits<'_> {
             && let Some((start, end)) = self.selection.clip(track, step.site, step.start, at.time)
         {
             add(&mut own.shown, start, end.max(start));
+        }
+    }
+}
+
+impl Listener for Waits<'_> {
+    type Stamp = ();
+
+    fn born(&mut self, track: TrackIndex, parent: Moment) {
+        self.edge(track, parent);
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self, track: TrackIndex, step: &Step) {
+        let Some(ns) = step.work else { return };
+        let own = &mut self.tracks[track as usize];
+        let work = own.work.entry(step.site).or_default();
+        (work.count, work.ns) = (work.count + 1, work.ns.saturating_add(ns));
+        if work.count == 1
+            && let Some(Link::Collective { comm, .. }) = step.links.last()
+        {
+            work.comm = Some(comm);
+        }
+        if ns >= SHORTEST_PIECE_NS {
+            own.remember(Piece {
+                end: step.start,
+                ns,
+                origin: Origin { track, site: step.site },
+                cause: None,
+            });
+        }
+    }
+
+    fn stamp(&self, _: Moment) {}
+
+    #[inline(always)]
+    fn leave(&mut self, track: TrackIndex, step: &Step, cause: Option<&Cause<()>>) {
+        if let Some(cause) =
+            cause.filter(|c| c.source.at.time > step.start && c.source.at.track != track)
+        {
+            self.waited(track, step, cause);
         }
     }
 

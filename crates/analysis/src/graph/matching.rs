@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::sweep::{Moment, Source, Stamp};
-use super::{Envelope, Part};
+use super::{Channel, Envelope, Part};
 use crate::layout::{CommIndex, ProcessIndex};
 
 /// Values that are referred to by index, and whose places are reused.
@@ -37,37 +37,88 @@ impl<T> Slab<T> {
 pub const SENDER: usize = 0;
 pub const RECEIVER: usize = 1;
 
+/// How many messages a channel keeps in its own list, whatever their tags.
+const SHORT_LIST: u32 = 8;
+const NONE: u32 = u32::MAX;
+
 pub struct Message<S> {
-    /// Where the send and the receive started.
-    pub sides: [Option<Source<S>>; 2],
+    /// Where the send and the receive started, as far as `has` says.
+    sides: [Source<S>; 2],
+    has: [bool; 2],
+    done: u8,
+    tag: u32,
+    /// The next in its list.
+    next: u32,
     /// Where the receive ended, if that was seen before the send.
     pub received: Option<Moment>,
-    done: u8,
-    /// The next in its channel's queue.
-    next: u32,
 }
 
-/// MPI matches in order within one communicator, sender, receiver and tag.
-type Channel = (u64, u64);
+impl<S> Message<S> {
+    #[inline(always)]
+    pub fn side(&self, side: usize) -> Option<&Source<S>> {
+        self.has[side].then(|| &self.sides[side])
+    }
+}
 
+/// Messages that have one side only, oldest first.
+#[derive(Clone, Copy)]
+struct List {
+    first: u32,
+    last: u32,
+    length: u32,
+}
+
+const EMPTY: List = List { first: NONE, last: NONE, length: 0 };
+
+/// MPI matches in order within one channel and tag. Few messages are usually open on a channel,
+/// and a search of its list finds the oldest with a tag. The others wait in lists by tag.
 pub struct Messages<S> {
     slab: Slab<Message<S>>,
-    /// The first and last message that has one side only. In a queue, that is the same side.
-    queues: FxHashMap<Channel, (u32, u32)>,
+    /// By channel: its list, and how many of its messages are in `by_tag`. Those are all newer.
+    channels: Vec<(List, u32)>,
+    by_tag: FxHashMap<(Channel, u32), List>,
 }
 
-#[inline(always)]
-fn channel(side: usize, own: ProcessIndex, envelope: Envelope) -> Channel {
-    let (from, to) = if side == SENDER { (own, envelope.peer) } else { (envelope.peer, own) };
-    (
-        u64::from(envelope.comm) << 32 | u64::from(envelope.tag),
-        u64::from(from) << 32 | u64::from(to),
-    )
+impl List {
+    /// The oldest message with the tag, and the one before it in the list.
+    #[inline(always)]
+    fn find<S>(&self, messages: &[Message<S>], tag: u32) -> Option<(u32, u32)> {
+        let (mut index, mut before) = (self.first, NONE);
+        loop {
+            let message = messages.get(index as usize)?;
+            if message.tag == tag {
+                return Some((index, before));
+            }
+            (index, before) = (message.next, index);
+        }
+    }
+
+    #[inline(always)]
+    fn remove<S>(&mut self, messages: &mut [Message<S>], (index, before): (u32, u32)) {
+        let next = messages[index as usize].next;
+        *messages.get_mut(before as usize).map_or(&mut self.first, |before| &mut before.next) =
+            next;
+        if next == NONE {
+            self.last = before;
+        }
+        self.length -= 1;
+    }
+
+    #[inline(always)]
+    fn push<S>(&mut self, messages: &mut [Message<S>], index: u32) {
+        *messages.get_mut(self.last as usize).map_or(&mut self.first, |last| &mut last.next) =
+            index;
+        (self.last, self.length) = (index, self.length + 1);
+    }
 }
 
 impl<S: Stamp> Messages<S> {
-    pub fn new() -> Messages<S> {
-        Messages { slab: Slab::new(), queues: FxHashMap::default() }
+    pub fn new(channels: usize) -> Messages<S> {
+        Messages {
+            slab: Slab::new(),
+            channels: vec![(EMPTY, 0); channels],
+            by_tag: FxHashMap::default(),
+        }
     }
 
     #[inline(always)]
@@ -75,54 +126,72 @@ impl<S: Stamp> Messages<S> {
         &mut self.slab.values[index as usize]
     }
 
-    /// Starts one side of a message. With `may_come` false, the other side is there or never.
-    #[inline]
+    /// Starts one side of a message. Unless `may_come`, the other side is there now or never.
+    #[inline(always)]
     pub fn start(
         &mut self,
         side: usize,
-        own: ProcessIndex,
         envelope: Envelope,
         source: &Source<S>,
+        may_come: impl FnOnce() -> bool,
+    ) -> Option<u32> {
+        let (list, later) = &mut self.channels[envelope.channel as usize];
+        let messages = &mut self.slab.values;
+        let index = match list.find(messages, envelope.tag) {
+            Some(found) if !messages[found.0 as usize].has[side] => {
+                list.remove(messages, found);
+                found.0
+            }
+            found if *later > 0 || list.length >= SHORT_LIST => {
+                self.start_by_tag(side, envelope, source, found.is_none(), may_come())?
+            }
+            _ if may_come() => {
+                let index = self.slab.open(envelope.tag, source);
+                list.push(&mut self.slab.values, index);
+                index
+            }
+            _ => return None,
+        };
+        let message = self.get(index);
+        (message.sides[side], message.has[side]) = (*source, true);
+        Some(index)
+    }
+
+    #[inline(never)]
+    fn start_by_tag(
+        &mut self,
+        side: usize,
+        envelope: Envelope,
+        source: &Source<S>,
+        may_match: bool,
         may_come: bool,
     ) -> Option<u32> {
-        let slab = &mut self.slab;
-        let new = || {
-            let mut message = Message { sides: [None, None], received: None, done: 0, next: 0 };
-            message.sides[side] = Some(*source);
-            message
-        };
-        match self.queues.entry(channel(side, own, envelope)) {
-            Entry::Occupied(mut queue)
-                if slab.values[queue.get().0 as usize].sides[side].is_none() =>
-            {
-                let (first, last) = *queue.get();
-                let message = &mut slab.values[first as usize];
-                message.sides[side] = Some(*source);
-                if first == last {
-                    queue.remove();
-                } else {
-                    queue.get_mut().0 = message.next;
-                }
-                Some(first)
+        let (key, later) =
+            ((envelope.channel, envelope.tag), &mut self.channels[envelope.channel as usize].1);
+        if let Entry::Occupied(mut list) = self.by_tag.entry(key)
+            && may_match
+            && !self.slab.values[list.get().first as usize].has[side]
+        {
+            let index = list.get().first;
+            list.get_mut().remove(&mut self.slab.values, (index, NONE));
+            if list.get().length == 0 {
+                list.remove();
             }
-            _ if !may_come => None,
-            Entry::Occupied(mut queue) => {
-                let index = slab.insert(new());
-                slab.values[std::mem::replace(&mut queue.get_mut().1, index) as usize].next = index;
-                Some(index)
-            }
-            Entry::Vacant(place) => {
-                let index = slab.insert(new());
-                place.insert((index, index));
-                Some(index)
-            }
+            *later -= 1;
+            return Some(index);
         }
+        let index = may_come.then(|| self.slab.open(envelope.tag, source))?;
+        self.by_tag.entry(key).or_insert(EMPTY).push(&mut self.slab.values, index);
+        *later += 1;
+        Some(index)
     }
 
     /// The send that the next receive would match.
-    pub fn peek(&self, own: ProcessIndex, envelope: Envelope) -> Option<&Source<S>> {
-        let &(first, _) = self.queues.get(&channel(RECEIVER, own, envelope))?;
-        self.slab.values[first as usize].sides[SENDER].as_ref()
+    pub fn peek(&self, envelope: Envelope) -> Option<&Source<S>> {
+        let (list, messages) = (self.channels[envelope.channel as usize].0, &self.slab.values);
+        let later = || self.by_tag.get(&(envelope.channel, envelope.tag)).map(|list| list.first);
+        let index = list.find(messages, envelope.tag).map(|(index, _)| index).or_else(later)?;
+        messages[index as usize].side(SENDER)
     }
 
     /// One side has no more use for the message.
@@ -133,6 +202,27 @@ impl<S: Stamp> Messages<S> {
         if message.done == 2 {
             self.slab.free.push(index);
         }
+    }
+}
+
+impl<S: Stamp> Slab<Message<S>> {
+    /// A message with no side yet. `filler` stands in for both in a new one.
+    #[inline(always)]
+    fn open(&mut self, tag: u32, filler: &Source<S>) -> u32 {
+        let Some(index) = self.free.pop() else {
+            return self.insert(Message {
+                sides: [*filler; 2],
+                has: [false; 2],
+                done: 0,
+                tag,
+                next: NONE,
+                received: None,
+            });
+        };
+        let message = &mut self.values[index as usize];
+        (message.has, message.done, message.tag, message.next, message.received) =
+            ([false; 2], 0, tag, NONE, None);
+        index
     }
 }
 

@@ -12,7 +12,7 @@ mod matching;
 mod steps;
 pub mod sweep;
 
-pub use self::steps::{StepReader, StepWriter};
+pub use self::steps::{Links, StepReader, StepWriter};
 use crate::layout::{CommIndex, ProcessIndex, TrackIndex};
 use crate::sites::SiteIndex;
 use crate::spool::{Spool, Stream};
@@ -20,17 +20,19 @@ use crate::spool::{Spool, Stream};
 /// Shorter delays are within the cost of a call, and count as no wait.
 pub const SHORTEST_WAIT_NS: u64 = 1000;
 
-/// The peer of a receive that never matched.
-pub const NO_PROCESS: ProcessIndex = u32::MAX;
+/// Numbers each communicator, sender and receiver that had a message.
+pub type Channel = u32;
+/// That of a message whose other end is not in the trace, and of a receive that never matched.
+pub const NO_CHANNEL: Channel = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Envelope {
-    pub comm: CommIndex,
-    pub peer: ProcessIndex,
+    pub channel: Channel,
     pub tag: u32,
 }
 
-/// Names a nonblocking operation within its process, until it completes. 0 for a blocking one.
+/// Names a nonblocking operation within its process, until it completes. Numbers are small and
+/// reused. 0 is for a blocking one.
 pub type Request = u32;
 
 /// How a member takes part in a collective.
@@ -111,6 +113,7 @@ pub enum Link {
 
 impl Link {
     /// Whether tracks meet here, so that the work before it is what balancing moves.
+    #[inline(always)]
     fn is_meeting(&self) -> bool {
         matches!(
             self,
@@ -124,8 +127,8 @@ impl Link {
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Step {
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
     pub site: SiteIndex,
     /// Where the track's previous step ended.
     pub previous_end: u64,
@@ -133,7 +136,7 @@ pub struct Step {
     pub end: u64,
     /// For a step where tracks meet, the time outside steps since the last such.
     pub work: Option<u64>,
-    pub links: Vec<Link>,
+    pub links: Links<'a>,
 }
 
 /// Puts a host's times on the first host's clock.
@@ -176,6 +179,8 @@ pub struct Track {
 pub struct Graph {
     pub spool: Spool,
     pub tracks: Vec<Track>,
+    /// The sender and receiver of each channel.
+    pub channels: Vec<[ProcessIndex; 2]>,
 }
 
 impl Graph {

@@ -11,9 +11,9 @@ use std::collections::binary_heap::PeekMut;
 use rustc_hash::FxHashMap;
 
 use super::matching::{Meetings, Messages, RECEIVER, SENDER};
-use super::{Envelope, Graph, Link, NO_PROCESS, Part, Reason, Request, Step, StepReader};
+use super::{Envelope, Graph, Link, NO_CHANNEL, Part, Reason, Request, Step, StepReader};
 use crate::Progress;
-use crate::layout::{Layout, ProcessIndex, TrackIndex};
+use crate::layout::{CommIndex, Layout, ProcessIndex, TrackIndex};
 use crate::sites::SiteIndex;
 
 /// How many steps a track may take out of turn, when all that they depend on is known.
@@ -92,16 +92,19 @@ pub trait Listener {
     fn met(&mut self, _came: &[Moment], _left: &[Moment]) {}
 }
 
-/// What a step or a request is waiting for.
+/// What a step or a request is waiting for: a message or a meeting, by its index.
 #[derive(Clone, Copy)]
 enum Pending {
-    Send { message: u32, needs_receiver: bool },
-    Receive { message: u32 },
-    Probe(Envelope),
-    Collective { meeting: u32, part: Part },
-    Barrier { meeting: u32 },
-    Await { object: u64 },
-    After { at: Moment, reason: Reason },
+    Send(u32),
+    SendToReceiver(u32),
+    Receive(u32),
+    Gives(u32),
+    Takes(u32),
+    Starts(u32),
+    Prefix(u32),
+    Barrier(u32),
+    /// One of the step's other links, which are read again at its end.
+    Other,
 }
 
 struct Walker<'a> {
@@ -109,6 +112,7 @@ struct Walker<'a> {
     process: ProcessIndex,
     /// With no other tied track in its process, its order against them does not matter.
     is_alone: bool,
+    is_tied: bool,
     turn: Turn,
     pending: Vec<Pending>,
 }
@@ -122,10 +126,11 @@ enum Turn {
 
 struct Sweep<'a, L: Listener> {
     layout: &'a Layout<'a>,
+    channels: &'a [[ProcessIndex; 2]],
     listener: &'a mut L,
     messages: Messages<L::Stamp>,
     meetings: Meetings<L::Stamp>,
-    requests: Vec<FxHashMap<Request, Pending>>,
+    requests: Vec<Vec<Option<Pending>>>,
     signals: FxHashMap<(ProcessIndex, u64), Source<L::Stamp>>,
     /// For each process, its tied tracks that have steps left to start.
     active: Vec<u32>,
@@ -143,6 +148,7 @@ pub fn run<L: Listener>(graph: &Graph, layout: &Layout, listener: &mut L, progre
         reader: StepReader::new(graph, track),
         process: layout.owner(track),
         is_alone: active[layout.owner(track) as usize] <= 1,
+        is_tied: graph.track(track).is_tied,
         turn: Turn::Birth,
         pending: Vec::new(),
     };
@@ -157,9 +163,10 @@ pub fn run<L: Listener>(graph: &Graph, layout: &Layout, listener: &mut L, progre
     let mut sweep = Sweep {
         layout,
         listener,
-        messages: Messages::new(),
+        channels: &graph.channels,
+        messages: Messages::new(graph.channels.len()),
         meetings: Meetings::new(),
-        requests: vec![FxHashMap::default(); layout.processes.len()],
+        requests: vec![Vec::new(); layout.processes.len()],
         signals: FxHashMap::default(),
         active,
     };
@@ -172,7 +179,7 @@ pub fn run<L: Listener>(graph: &Graph, layout: &Layout, listener: &mut L, progre
             sweep.listener.born(track, parent);
         }
         let left = walker.reader.left;
-        match sweep.take_turn(track, walker, graph.track(track).is_tied) {
+        match sweep.take_turn(track, walker) {
             Some(time) => *first = Reverse(turn_key(time, walker.turn, track)),
             None => drop(PeekMut::pop(first)),
         }
@@ -190,100 +197,136 @@ fn turn_key(time: u64, turn: Turn, track: TrackIndex) -> u128 {
     u128::from(time) << 64 | (turn as u128) << 32 | u128::from(track)
 }
 
-impl<L: Listener> Sweep<'_, L> {
-    /// Returns the time of the track's next turn, if it has one.
-    #[inline]
-    fn take_turn(&mut self, track: TrackIndex, walker: &mut Walker, is_tied: bool) -> Option<u64> {
-        for _ in 0..RUN_AHEAD {
-            if walker.turn == Turn::End {
-                self.end(track, walker);
-            }
-            if walker.turn != Turn::Start {
-                if !walker.reader.advance() {
-                    return None;
+/// The dependencies of one step, as they are gathered.
+struct Gathered<S> {
+    step_end: u64,
+    cause: Option<Cause<S>>,
+}
+
+impl<S: Stamp> Gathered<S> {
+    #[inline(always)]
+    fn add(&mut self, tie: Tie, source: &Source<S>) {
+        match &mut self.cause {
+            _ if source.at.time > self.step_end.saturating_add(CLOCK_ERROR_NS) => {}
+            None => self.cause = Some(Cause { tie, source: *source }),
+            Some(cause) => {
+                // Where both ends of an exchange are late together, it is the data that is missed.
+                let led = |tie, time: u64| {
+                    time.saturating_add(if tie == Tie::Receiver { 0 } else { HELD_UP_NS })
+                };
+                if led(tie, source.at.time) > led(cause.tie, cause.source.at.time) {
+                    cause.tie = tie;
                 }
-                if !walker.is_alone {
-                    walker.turn = Turn::Start;
-                    return Some(walker.reader.step.start);
-                }
-            }
-            self.start(track, walker);
-            walker.turn = Turn::End;
-            if walker.reader.left == 0 && is_tied {
-                self.active[walker.process as usize] -= 1;
-            }
-            let step = &walker.reader.step;
-            let process = walker.process;
-            if !walker.is_alone
-                || step.work.is_none()
-                || !walker.pending.iter().all(|&p| self.is_known(p, process, step))
-            {
-                break;
+                cause.source.merge(source);
             }
         }
-        Some(walker.reader.step.end)
+    }
+}
+
+impl<L: Listener> Sweep<'_, L> {
+    /// Returns the time of the track's next turn, if it has one.
+    #[inline(always)]
+    fn take_turn(&mut self, track: TrackIndex, walker: &mut Walker) -> Option<u64> {
+        let Walker { reader, process, is_alone, is_tied, turn, pending } = walker;
+        let (process, mut ahead) = (*process, 0);
+        if *turn == Turn::End {
+            self.end(track, process, &reader.step(), pending);
+        }
+        loop {
+            if *turn != Turn::Start {
+                if !reader.advance() {
+                    return None;
+                }
+                if !*is_alone {
+                    *turn = Turn::Start;
+                    return Some(reader.step().start);
+                }
+            }
+            let step = reader.step();
+            self.start(track, process, &step, pending);
+            *turn = Turn::End;
+            if reader.left == 0 && *is_tied {
+                self.active[process as usize] -= 1;
+            }
+            ahead += 1;
+            let may_go_on = *is_alone && step.work.is_some() && ahead < RUN_AHEAD;
+            if may_go_on && pending.is_empty() {
+                self.listener.leave(track, &step, None);
+            } else if may_go_on && pending.iter().all(|&pending| self.is_known(pending, &step)) {
+                self.end(track, process, &step, pending);
+            } else {
+                return Some(step.end);
+            }
+        }
     }
 
-    #[inline]
-    fn start(&mut self, track: TrackIndex, walker: &mut Walker) {
-        let (step, process) = (&walker.reader.step, walker.process);
+    #[inline(always)]
+    fn start(
+        &mut self,
+        track: TrackIndex,
+        process: ProcessIndex,
+        step: &Step,
+        pending: &mut Vec<Pending>,
+    ) {
         let stamp = self.listener.arrive(track, step);
         let source = Source { at: Moment { track, time: step.start }, site: step.site, stamp };
-        for &link in &step.links {
-            let (pending, request) = match link {
+        for link in step.links {
+            let (awaited, request) = match link {
                 Link::Send { envelope, request, needs_receiver } => {
-                    let message = self.start_message(SENDER, process, envelope, &source);
-                    (message.map(|message| Pending::Send { message, needs_receiver }), request)
+                    let send = if needs_receiver { Pending::SendToReceiver } else { Pending::Send };
+                    (self.start_message(SENDER, envelope, &source).map(send), request)
                 }
                 Link::Receive { envelope, request } => {
-                    let message = self.start_message(RECEIVER, process, envelope, &source);
-                    (message.map(|message| Pending::Receive { message }), request)
+                    (self.start_message(RECEIVER, envelope, &source).map(Pending::Receive), request)
                 }
-                Link::Probe { envelope } => (Some(Pending::Probe(envelope)), 0),
                 Link::Collective { comm, nth, part, request } => {
-                    let members = self.layout.members(comm).len();
-                    let meeting = self.meetings.join_collective(comm, nth, members, part, &source);
-                    if let Some(meeting) =
-                        meeting.filter(|_| L::WANTS_MEETINGS && part != Part::Takes)
-                    {
-                        self.meetings.get(meeting).came.push(source.at);
-                    }
-                    (meeting.map(|meeting| Pending::Collective { meeting, part }), request)
+                    (self.start_collective(comm, nth, part, &source), request)
                 }
-                Link::Complete { request } => (self.requests[process as usize].remove(&request), 0),
+                Link::Complete { request } => (self.take_request(process, request), 0),
                 Link::Forget { request } => {
-                    match self.requests[process as usize].remove(&request) {
-                        Some(Pending::Send { message, .. } | Pending::Receive { message }) => {
-                            self.messages.finish(message)
-                        }
-                        Some(Pending::Collective { meeting, .. }) => {
-                            self.meetings.leave(meeting);
-                        }
-                        _ => {}
-                    }
+                    self.forget(process, request);
                     continue;
                 }
                 Link::Barrier { object } => {
-                    let meeting = self.meetings.join_barrier(process, object, &source);
-                    (meeting.map(|meeting| Pending::Barrier { meeting }), 0)
+                    (self.meetings.join_barrier(process, object, &source).map(Pending::Barrier), 0)
                 }
                 Link::Signal { object } => {
-                    self.signal(process, object, source);
+                    self.signal(process, object, &source);
                     continue;
                 }
-                Link::Await { object } => (Some(Pending::Await { object }), 0),
-                Link::After { track, time, reason } => {
-                    (Some(Pending::After { at: Moment { track, time }, reason }), 0)
+                Link::Probe { .. } | Link::Await { .. } | Link::After { .. } => {
+                    (Some(Pending::Other), 0)
                 }
                 Link::Wake { .. } | Link::Spent { .. } => continue,
             };
-            match (pending, request) {
-                (Some(pending), 0) => walker.pending.push(pending),
-                (Some(pending), _) => {
-                    self.requests[process as usize].insert(request, pending);
+            if request == 0 {
+                pending.extend(awaited);
+            } else {
+                let requests = &mut self.requests[process as usize];
+                if requests.len() <= request as usize {
+                    requests.resize(request as usize + 1, None);
                 }
-                (None, _) => {}
+                requests[request as usize] = awaited;
             }
+        }
+    }
+
+    #[inline(always)]
+    fn take_request(&mut self, process: ProcessIndex, request: Request) -> Option<Pending> {
+        self.requests[process as usize].get_mut(request as usize)?.take()
+    }
+
+    #[inline(never)]
+    fn forget(&mut self, process: ProcessIndex, request: Request) {
+        use Pending::*;
+        match self.take_request(process, request) {
+            Some(Send(message) | SendToReceiver(message) | Receive(message)) => {
+                self.messages.finish(message)
+            }
+            Some(Gives(meeting) | Takes(meeting) | Starts(meeting) | Prefix(meeting)) => {
+                self.meetings.leave(meeting);
+            }
+            Some(Barrier(_) | Other) | None => {}
         }
     }
 
@@ -291,157 +334,204 @@ impl<L: Listener> Sweep<'_, L> {
     fn start_message(
         &mut self,
         side: usize,
-        own: ProcessIndex,
         envelope: Envelope,
         source: &Source<L::Stamp>,
     ) -> Option<u32> {
-        let may_come = envelope.peer != NO_PROCESS && self.active[envelope.peer as usize] > 0;
-        let index = self.messages.start(side, own, envelope, source, may_come)?;
+        if envelope.channel == NO_CHANNEL {
+            return None;
+        }
+        let may_come =
+            || self.active[self.channels[envelope.channel as usize][1 - side] as usize] > 0;
+        let index = self.messages.start(side, envelope, source, may_come)?;
         if let Some(received) = self.messages.get(index).received {
             self.listener.delivered(source.at, received);
         }
         Some(index)
     }
 
-    fn signal(&mut self, process: ProcessIndex, object: u64, source: Source<L::Stamp>) {
+    #[inline]
+    fn start_collective(
+        &mut self,
+        comm: CommIndex,
+        nth: u32,
+        part: Part,
+        source: &Source<L::Stamp>,
+    ) -> Option<Pending> {
+        let meeting = self.meetings.join_collective(
+            comm,
+            nth,
+            self.layout.members(comm).len(),
+            part,
+            source,
+        )?;
+        if L::WANTS_MEETINGS && part != Part::Takes {
+            self.meetings.get(meeting).came.push(source.at);
+        }
+        Some(match part {
+            Part::Gives => Pending::Gives(meeting),
+            Part::Takes | Part::Both => Pending::Takes(meeting),
+            Part::Starts => Pending::Starts(meeting),
+            Part::Prefix(_) => Pending::Prefix(meeting),
+        })
+    }
+
+    #[inline(never)]
+    fn signal(&mut self, process: ProcessIndex, object: u64, source: &Source<L::Stamp>) {
         /// Programs that make a condition for each task never reuse most of them.
         const MAX_SIGNALS: usize = 1 << 16;
         if self.signals.len() >= MAX_SIGNALS {
             self.signals.clear();
         }
-        self.signals.insert((process, object), source);
+        self.signals.insert((process, object), *source);
     }
 
     /// Whether taking the step's end now gives the same answer as in its turn.
     #[inline(always)]
-    fn is_known(&mut self, pending: Pending, process: ProcessIndex, step: &Step) -> bool {
+    fn is_known(&mut self, pending: Pending, step: &Step) -> bool {
         match pending {
-            Pending::Send { message, needs_receiver } => {
-                (!needs_receiver && step.end - step.start <= HELD_UP_NS)
-                    || self.messages.get(message).sides[RECEIVER].is_some()
+            Pending::Send(_) if step.end - step.start <= HELD_UP_NS => true,
+            Pending::Send(message) | Pending::SendToReceiver(message) => {
+                self.messages.get(message).side(RECEIVER).is_some()
             }
-            Pending::Receive { message } => self.messages.get(message).sides[SENDER].is_some(),
-            Pending::Probe(envelope) => self.messages.peek(process, envelope).is_some(),
-            Pending::Collective { meeting, part } => {
-                part == Part::Gives || self.meetings.get(meeting).absent == 0
+            Pending::Receive(message) => self.messages.get(message).side(SENDER).is_some(),
+            Pending::Gives(_) => true,
+            Pending::Takes(meeting) | Pending::Starts(meeting) | Pending::Prefix(meeting) => {
+                self.meetings.get(meeting).absent == 0
             }
-            Pending::Barrier { .. } | Pending::Await { .. } | Pending::After { .. } => false,
+            Pending::Barrier(_) | Pending::Other => false,
         }
     }
 
-    #[inline]
-    fn end(&mut self, track: TrackIndex, walker: &mut Walker) {
-        let step = &walker.reader.step;
+    #[inline(never)]
+    fn end(
+        &mut self,
+        track: TrackIndex,
+        process: ProcessIndex,
+        step: &Step,
+        pending: &mut Vec<Pending>,
+    ) {
         let here = Moment { track, time: step.end };
-        let mut cause: Option<Cause<L::Stamp>> = None;
-        // Kept apart, since a small send's receive is a cause only if nothing else explains it.
-        let mut receiver: Option<Source<L::Stamp>> = None;
-        let mut depend = |tie, source: &Source<L::Stamp>| match &mut cause {
-            _ if source.at.time > step.end.saturating_add(CLOCK_ERROR_NS) => {}
-            None => cause = Some(Cause { tie, source: *source }),
-            Some(cause) => {
-                // Where both ends of an exchange are late together, it is the data that is missed.
-                let lead = |tie| if tie == Tie::Receiver { 0 } else { HELD_UP_NS };
-                if source.at.time.saturating_add(lead(tie))
-                    > cause.source.at.time.saturating_add(lead(cause.tie))
-                {
-                    cause.tie = tie;
-                }
-                cause.source.merge(source);
-            }
-        };
-
-        for pending in walker.pending.drain(..) {
-            match pending {
-                Pending::Send { message, needs_receiver } => {
-                    match &self.messages.get(message).sides[RECEIVER] {
-                        Some(posted) if posted.at.time > step.end => {}
-                        Some(posted) if needs_receiver => depend(Tie::Receiver, posted),
-                        Some(posted)
-                            if receiver.as_ref().is_none_or(|r| r.at.time < posted.at.time) =>
-                        {
-                            receiver = Some(*posted)
+        let mut gathered = Gathered { step_end: step.end, cause: None };
+        // A small send's receive is a cause only if nothing else explains the step's length.
+        let (mut receiver, mut posted_at) = (None, step.start.saturating_add(HELD_UP_NS));
+        for &awaited in pending.iter() {
+            match awaited {
+                Pending::Send(message) | Pending::SendToReceiver(message) => {
+                    match self
+                        .messages
+                        .get(message)
+                        .side(RECEIVER)
+                        .filter(|posted| posted.at.time <= step.end)
+                    {
+                        Some(posted) if matches!(awaited, Pending::SendToReceiver(_)) => {
+                            gathered.add(Tie::Receiver, posted)
+                        }
+                        Some(posted) if posted.at.time > posted_at => {
+                            (receiver, posted_at) = (Some(message), posted.at.time)
                         }
                         _ => {}
                     }
                     self.messages.finish(message);
                 }
-                Pending::Receive { message } => {
-                    match self.messages.get(message) {
-                        super::matching::Message { sides: [Some(sent), _], .. } => {
+                Pending::Receive(index) => {
+                    let message = self.messages.get(index);
+                    match message.side(SENDER) {
+                        Some(sent) => {
                             self.listener.delivered(sent.at, here);
-                            depend(Tie::Sender, sent);
+                            gathered.add(Tie::Sender, sent);
                         }
-                        unsent => unsent.received = Some(here),
+                        None => message.received = Some(here),
                     }
-                    self.messages.finish(message);
+                    self.messages.finish(index);
                 }
-                Pending::Probe(envelope) => {
-                    self.messages
-                        .peek(walker.process, envelope)
-                        .into_iter()
-                        .for_each(|sent| depend(Tie::Sender, sent));
+                Pending::Other => self.end_others(process, step, &mut gathered),
+                _ => self.end_meeting(awaited, here, &mut gathered),
+            }
+        }
+        pending.clear();
+
+        let explained = gathered.cause.as_ref().map_or(0, |cause| cause.source.at.time);
+        // The message is finished, but nothing has taken its place yet.
+        if let Some(message) = receiver.filter(|_| posted_at > explained.saturating_add(HELD_UP_NS))
+        {
+            self.messages
+                .get(message)
+                .side(RECEIVER)
+                .into_iter()
+                .for_each(|posted| gathered.add(Tie::Receiver, posted));
+        }
+        if let Some(cause) = &mut gathered.cause {
+            cause.source.at.time = cause.source.at.time.min(step.end);
+        }
+        self.listener.leave(track, step, gathered.cause.as_ref());
+    }
+
+    #[inline(always)]
+    fn end_meeting(&mut self, awaited: Pending, here: Moment, gathered: &mut Gathered<L::Stamp>) {
+        let (index, tie) = match awaited {
+            Pending::Takes(index) => (index, Some(Tie::Collective)),
+            Pending::Starts(index) => (index, Some(Tie::Order)),
+            Pending::Barrier(index) => {
+                self.meetings.close(index);
+                (index, Some(Tie::Barrier))
+            }
+            Pending::Prefix(index) => {
+                let (layout, members) = (self.layout, &self.meetings.get(index).ordered);
+                let own = members
+                    .iter()
+                    .rfind(|(_, source)| layout.owner(source.at.track) == layout.owner(here.track));
+                let before = members
+                    .iter()
+                    .filter(|(position, _)| own.is_some_and(|(own, _)| position < own));
+                before.for_each(|(_, source)| gathered.add(Tie::Collective, source));
+                (index, None)
+            }
+            Pending::Gives(index) => (index, None),
+            _ => return,
+        };
+        let meeting = self.meetings.get(index);
+        if let Some((tie, latest)) = tie.zip(meeting.latest.as_ref()) {
+            gathered.add(tie, latest);
+        }
+        if L::WANTS_MEETINGS && tie.is_some() {
+            meeting.left.push(here);
+        }
+        if let Some(over) = self.meetings.leave(index).filter(|_| L::WANTS_MEETINGS) {
+            self.listener.met(&over.came, &over.left);
+        }
+    }
+
+    #[inline(never)]
+    fn end_others(
+        &mut self,
+        process: ProcessIndex,
+        step: &Step,
+        gathered: &mut Gathered<L::Stamp>,
+    ) {
+        for link in step.links {
+            match link {
+                Link::Probe { envelope } => self
+                    .messages
+                    .peek(envelope)
+                    .into_iter()
+                    .for_each(|sent| gathered.add(Tie::Sender, sent)),
+                Link::Await { object } => {
+                    let signal = self
+                        .signals
+                        .get(&(process, object))
+                        .filter(|signal| signal.at.time >= step.start);
+                    signal.into_iter().for_each(|signal| gathered.add(Tie::Order, signal));
                 }
-                Pending::Collective { meeting: index, part } => {
-                    let meeting = self.meetings.get(index);
-                    match (part, &meeting.latest) {
-                        (Part::Prefix(own), _) => {
-                            let before =
-                                meeting.ordered.iter().filter(|(position, _)| *position < own);
-                            before.for_each(|(_, source)| depend(Tie::Collective, source));
-                        }
-                        (Part::Gives, _) | (_, None) => {}
-                        (_, Some(latest)) => {
-                            depend(
-                                if part == Part::Starts { Tie::Order } else { Tie::Collective },
-                                latest,
-                            );
-                        }
-                    }
-                    if L::WANTS_MEETINGS && matches!(part, Part::Takes | Part::Both | Part::Starts)
-                    {
-                        meeting.left.push(here);
-                    }
-                    if let Some(over) = self.meetings.leave(index).filter(|_| L::WANTS_MEETINGS) {
-                        self.listener.met(&over.came, &over.left);
-                    }
-                }
-                Pending::Barrier { meeting } => {
-                    self.meetings.close(meeting);
-                    self.meetings
-                        .get(meeting)
-                        .latest
-                        .iter()
-                        .for_each(|latest| depend(Tie::Barrier, latest));
-                    self.meetings.leave(meeting);
-                }
-                Pending::Await { object } => {
-                    let signal = self.signals.get(&(walker.process, object));
-                    signal
-                        .into_iter()
-                        .filter(|s| s.at.time >= step.start)
-                        .for_each(|s| depend(Tie::Order, s));
-                }
-                Pending::After { at, reason } => {
+                Link::After { track, time, reason } => {
                     let (tie, site) = match reason {
                         Reason::Lock(site) => (Tie::Lock, site),
                         Reason::Order => (Tie::Order, SiteIndex::default()),
                     };
-                    depend(tie, &Source { at, site, stamp: self.listener.stamp(at) });
+                    let at = Moment { track, time };
+                    gathered.add(tie, &Source { at, site, stamp: self.listener.stamp(at) });
                 }
+                _ => {}
             }
         }
-
-        let explained = cause.as_ref().map_or(0, |cause| cause.source.at.time).max(step.start);
-        if let Some(mut source) =
-            receiver.filter(|posted| posted.at.time > explained.saturating_add(HELD_UP_NS))
-        {
-            cause.iter().for_each(|cause| source.merge(&cause.source));
-            cause = Some(Cause { tie: Tie::Receiver, source });
-        }
-        if let Some(cause) = &mut cause {
-            cause.source.at.time = cause.source.at.time.min(step.end);
-        }
-        self.listener.leave(track, step, cause.as_ref());
     }
 }

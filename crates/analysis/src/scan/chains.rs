@@ -44,21 +44,34 @@ impl Chain {
         }
     }
 
+    /// The span of the latest polls, if a call at `start` goes on from them. A poller that the
+    /// kernel has set aside for a while is still polling.
+    #[inline]
+    fn polling_before(&self, start: u64) -> Option<(u64, u64)> {
+        self.polling.filter(|&(since, end)| {
+            start.saturating_sub(end) <= AFTER_POLLS_NS.max((end - since) / 4)
+        })
+    }
+
     pub fn note_polls(&mut self, polls: &Call) {
-        if is_busy_wait(polls) {
-            let earlier =
-                self.polling.filter(|&(_, end)| polls.start <= end.saturating_add(AFTER_POLLS_NS));
-            self.polling =
-                Some((earlier.map_or(polls.start, |(start, _)| start.min(polls.start)), polls.end));
+        match self.polling_before(polls.start) {
+            Some((since, end)) if polls.count == 1 || is_busy_wait(polls) => {
+                self.polling = Some((since.min(polls.start), end.max(polls.end)))
+            }
+            _ => self.polling = is_busy_wait(polls).then_some((polls.start, polls.end)),
         }
+    }
+
+    /// For a poll that found nothing, and did not fold because it made other calls.
+    #[inline]
+    pub fn prolong_polls(&mut self, start: u64, end: u64) {
+        self.polling = self.polling_before(start).map(|(since, earlier)| (since, end.max(earlier)));
     }
 
     /// When the wait began that a successful poll at `start` ends.
     #[inline]
     pub fn polling_since(&self, start: u64) -> u64 {
-        self.polling
-            .filter(|&(_, end)| start <= end.saturating_add(AFTER_POLLS_NS))
-            .map_or(start, |(since, _)| since)
+        self.polling_before(start).map_or(start, |(since, _)| since)
     }
 
     #[inline]

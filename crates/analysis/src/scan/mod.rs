@@ -1,9 +1,11 @@
 //! The one pass over a process's events, which feeds every collector.
 
 mod chains;
+mod channels;
 mod files;
 mod heap;
 mod mpi;
+mod requests;
 mod threads;
 
 use std::collections::BTreeSet;
@@ -17,6 +19,7 @@ use hetscope_trace::role::Role;
 use rustc_hash::FxHashMap;
 
 use self::chains::Chain;
+pub use self::channels::Channels;
 use self::files::Files;
 use self::heap::{Heap, Heaps};
 use self::mpi::Rank;
@@ -39,6 +42,7 @@ pub struct Context<'a> {
     pub sites: &'a Sites,
     pub selection: &'a Selection<'a>,
     pub spool: &'a Spool,
+    pub channels: &'a Channels,
 }
 
 /// The sums over all processes. Each process adds its own and frees them as it ends.
@@ -192,9 +196,9 @@ impl Scan<'_> {
         let index = self.first_track + track as TrackIndex;
         let is_selected = selection.is_all
             || selection.clip_on_any_rank(index, site, call.start, call.start).is_some();
-        self.rank
-            .as_mut()
-            .is_some_and(|rank| rank.call(&mut self.chains, track, site, role, call, is_selected))
+        self.rank.as_mut().is_some_and(|rank| {
+            rank.call(&mut self.chains[track], track, site, role, call, is_selected)
+        })
     }
 
     /// Polls, and calls with no end. Returns whether the call is a step.
@@ -355,7 +359,7 @@ pub fn process(
     if let Ok(mut totals) = totals.lock() {
         totals.profile.merge(&scan.profile);
         totals.kernels.merge(&scan.kernels);
-        totals.traffic.merge(scan.rank.map(|rank| rank.traffic).unwrap_or_default());
+        scan.rank.inspect(|rank| rank.add_traffic(&mut totals.traffic));
         totals.files.merge(scan.files);
         if context.selection.filter.has_rank(rank) {
             let is_whole = definitions.end.error == 0 && scan.damage.is_empty();

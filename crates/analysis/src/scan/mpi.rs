@@ -1,7 +1,5 @@
 //! Turns one rank's MPI calls into steps and its part of the message matrix.
 
-use std::collections::{BTreeMap, VecDeque};
-
 use hetscope_trace::event::{Call, Note, Outcome};
 use hetscope_trace::read::Group;
 use hetscope_trace::role::{ANY, NOBODY, Role};
@@ -9,12 +7,13 @@ use rustc_hash::FxHashMap;
 
 use super::Context;
 use super::chains::Chain;
-use crate::graph::{Envelope, Link, NO_PROCESS, Part, Request};
-use crate::layout::{CommIndex, ProcessIndex};
+use super::requests::Requests;
+use crate::graph::{Channel, Envelope, Link, NO_CHANNEL, Part};
+use crate::layout::{CommIndex, Job, ProcessIndex};
 use crate::sites::SiteIndex;
-use crate::spool::{Mark, Spool};
-use crate::stuck::Want;
-use crate::traffic::Traffic;
+use crate::spool::Mark;
+use crate::stuck::{NO_PROCESS, Want};
+use crate::traffic::{Flow, Traffic};
 
 /// No MPI library sends more than this without waiting for the receive, by default.
 const EAGER_BYTES: u64 = 64 << 10;
@@ -32,154 +31,173 @@ struct Comm<'a> {
 struct Transfer {
     is_send: bool,
     needs_receiver: bool,
-    comm: u64,
-    peer: i64,
-    tag: i64,
+    comm: u32,
+    peer: i32,
+    tag: i32,
     bytes: u64,
 }
 
+/// This rank's end of its messages to or from one peer on one communicator.
+struct End {
+    channel: Channel,
+    flow: Flow,
+    is_send: bool,
+    /// As calls give them.
+    comm: u32,
+    peer: i32,
+    /// The peer's, unless it is a wildcard or outside the job.
+    rank: Option<u32>,
+}
+
+/// `end` is an index into the rank's ends.
 #[derive(Clone, Copy)]
 enum Operation {
-    Send(Transfer),
-    /// With the track that posted it, and where its peer and tag are in that track's steps.
-    Receive(Transfer, usize, Mark),
-    Collective(CommIndex, u32),
+    Send {
+        end: u32,
+        tag: i32,
+        bytes: u64,
+    },
+    /// With the track that posted it, and where it is in that track's steps.
+    Receive {
+        end: u32,
+        tag: i32,
+        track: u32,
+        mark: Mark,
+    },
+    Collective {
+        comm: CommIndex,
+        nth: u32,
+    },
+}
+
+/// The call that notes now belong to.
+#[derive(Clone, Copy, Default)]
+struct Current {
+    site: SiteIndex,
+    start: u64,
+    end: u64,
+    is_selected: bool,
+    /// A wait or test that does nothing is no step, so its step begins at its first note.
+    has_step: bool,
 }
 
 pub struct Rank<'a> {
-    spool: &'a Spool,
-    job: &'a BTreeMap<u32, ProcessIndex>,
-    /// Set if the job's ranks are this process and the next ones, which spares a search.
-    first_process: Option<ProcessIndex>,
+    context: &'a Context<'a>,
+    job: &'a Job,
+    process: ProcessIndex,
     rank: u32,
     comms: FxHashMap<u64, Comm<'a>>,
     /// The first communicator that a rank defines is its world.
     world: u64,
-    /// By handle. MPI gives the same one to all sends that are complete at once, so the oldest
-    /// operation under each is in `active`, and the rest in `queued`.
-    active: FxHashMap<u64, (Request, Operation)>,
-    queued: FxHashMap<u64, VecDeque<(Request, Operation)>>,
+    ends: Vec<End>,
+    /// For receives and for sends, by communicator and peer.
+    end_indices: [FxHashMap<u64, u32>; 2],
+    requests: Requests<Operation>,
     persistent: FxHashMap<u64, Transfer>,
-    requests: Request,
-    /// Whether the filter selects the call that notes now belong to.
-    is_selected: bool,
-    pub traffic: Traffic,
+    current: Current,
 }
 
 impl<'a> Rank<'a> {
     pub fn new(context: &'a Context<'a>, process: ProcessIndex) -> Option<Rank<'a>> {
         let (layout, definitions) = (context.layout, &context.layout.process(process).definitions);
-        let job_index = layout.job_of(process)?;
+        let job = layout.job_of(process)?;
         let comms = definitions.communicators.iter().filter_map(|(&id, (_, [_, remote]))| {
             let (key, peers) = definitions.peers(id)?;
-            let (index, is_bridge) = (layout.comm(job_index, key)?, remote.size() > 0);
+            let (index, is_bridge) = (layout.comm(job, key)?, remote.size() > 0);
             Some((
                 u64::from(id.0),
                 Comm { index, peers, is_bridge, collectives: 0, own_position: None },
             ))
         });
         let comms: FxHashMap<_, _> = comms.collect();
-        let job = &layout.jobs[job_index];
-        let (first, last) = (*job.ranks.first_key_value()?.1, *job.ranks.last_key_value()?.1);
-        let is_whole = job.ranks.len() == job.size as usize && last - first + 1 == job.size;
         Some(Rank {
-            spool: context.spool,
-            job: &job.ranks,
-            first_process: (is_whole && job.ranks.contains_key(&(job.size - 1))).then_some(first),
+            context,
+            job: &layout.jobs[job],
+            process,
             rank: definitions.rank?.rank,
             world: comms.keys().copied().min().unwrap_or(0),
             comms,
-            active: FxHashMap::default(),
-            queued: FxHashMap::default(),
+            ends: Vec::new(),
+            end_indices: Default::default(),
+            requests: Requests::new(),
             persistent: FxHashMap::default(),
-            requests: 0,
-            is_selected: true,
-            traffic: Traffic::default(),
+            current: Current::default(),
         })
     }
 
-    /// The envelope, and the peer's world rank if it has one.
-    #[inline]
-    fn address(&self, transfer: &Transfer) -> Option<(Envelope, Option<u32>)> {
-        let comm = self.comms.get(&transfer.comm)?;
-        let rank = comm.peers.world_rank(transfer.peer);
-        let process = rank.and_then(|rank| match self.first_process {
-            Some(first) => ((rank as usize) < self.job.len()).then(|| first + rank),
-            None => self.job.get(&rank).copied(),
-        });
-        Some((
-            Envelope {
-                comm: comm.index,
-                peer: process.unwrap_or(NO_PROCESS),
-                tag: transfer.tag as u32,
+    #[inline(always)]
+    fn end_of(&mut self, is_send: bool, comm: u32, peer: i32) -> u32 {
+        let key = u64::from(comm) << 32 | u64::from(peer as u32);
+        match self.end_indices[usize::from(is_send)].get(&key) {
+            Some(&index) => index,
+            None => self.add_end(key, is_send, comm, peer),
+        }
+    }
+
+    #[cold]
+    fn add_end(&mut self, key: u64, is_send: bool, comm: u32, peer: i32) -> u32 {
+        let known = self.comms.get(&comm.into());
+        let rank = known.and_then(|comm| comm.peers.world_rank(peer.into()));
+        let channel = known.zip(rank.and_then(|rank| self.job.ranks.get(&rank))).map_or(
+            NO_CHANNEL,
+            |(comm, &other)| {
+                self.context.channels.number(
+                    comm.index,
+                    if is_send { [self.process, other] } else { [other, self.process] },
+                )
             },
-            rank,
-        ))
-    }
-
-    #[inline]
-    fn new_request(&mut self, handle: u64) -> Request {
-        if handle == 0 {
-            return 0;
-        }
-        self.requests = self.requests.wrapping_add(1).max(1);
-        self.requests
-    }
-
-    #[inline]
-    fn activate(&mut self, handle: u64, request: Request, operation: Operation) {
-        match self.active.entry(handle) {
-            std::collections::hash_map::Entry::Vacant(place) => {
-                place.insert((request, operation));
-            }
-            _ => self.queued.entry(handle).or_default().push_back((request, operation)),
-        }
-    }
-
-    #[inline]
-    fn take(&mut self, handle: u64) -> Option<(Request, Operation)> {
-        let oldest = self.active.remove(&handle)?;
-        if let Some(next) = self.queued.get_mut(&handle).and_then(VecDeque::pop_front) {
-            self.active.insert(handle, next);
-        }
-        Some(oldest)
+        );
+        self.ends.push(End { channel, flow: Flow::default(), is_send, comm, peer, rank });
+        self.end_indices[usize::from(is_send)].insert(key, self.ends.len() as u32 - 1);
+        self.ends.len() as u32 - 1
     }
 
     /// Adds a message's end to the track's current step. `handle` is 0 for a blocking call.
-    #[inline]
-    fn start(&mut self, chains: &mut [Chain], track: usize, transfer: Transfer, handle: u64) {
-        let Some((mut envelope, rank)) =
-            self.address(&transfer).filter(|_| transfer.peer != NOBODY)
-        else {
-            return;
-        };
-        let (steps, request) = (&mut chains[track].steps, self.new_request(handle));
-        if transfer.is_send {
-            let shown = self.is_selected.then_some(transfer.bytes);
-            rank.inspect(|&to| self.traffic.sent(envelope.comm, self.rank, to, shown));
-            let needs_receiver = transfer.needs_receiver || transfer.bytes > EAGER_BYTES;
-            steps.link(Link::Send { envelope, request, needs_receiver });
-            if handle != 0 {
-                self.activate(handle, request, Operation::Send(transfer));
+    #[inline(always)]
+    fn start(&mut self, chain: &mut Chain, track: usize, transfer: Transfer, handle: u64) {
+        let Transfer { is_send, tag, bytes, .. } = transfer;
+        let index = self.end_of(is_send, transfer.comm, transfer.peer);
+        let (end, steps, start) =
+            (&mut self.ends[index as usize], &mut chain.steps, self.current.start);
+        let envelope = Envelope { channel: end.channel, tag: tag as u32 };
+        if is_send {
+            end.flow.balance += 1;
+            if self.current.is_selected {
+                (end.flow.count, end.flow.bytes) =
+                    (end.flow.count + 1, end.flow.bytes.saturating_add(bytes));
             }
+            let request = match handle {
+                0 => 0,
+                _ => {
+                    self.requests.add(handle, start, |_| Operation::Send { end: index, tag, bytes })
+                }
+            };
+            steps.link(Link::Send {
+                envelope,
+                request,
+                needs_receiver: transfer.needs_receiver || bytes > EAGER_BYTES,
+            });
         } else if handle == 0 {
-            rank.inspect(|&from| self.traffic.received(envelope.comm, from, self.rank));
-            steps.link(Link::Receive { envelope, request });
+            end.flow.balance -= 1;
+            steps.link(Link::Receive { envelope, request: 0 });
         } else {
-            // MPI matches in the order of posting, so what arrives is written back to here.
-            if transfer.tag == ANY {
-                envelope.peer = NO_PROCESS;
-            }
-            let mark = steps.link_open_receive(envelope, request);
-            self.activate(handle, request, Operation::Receive(transfer, track, mark));
+            // MPI matches in the order of posting, so what a wildcard gets is written back to here.
+            let envelope = Some(envelope).filter(|_| !is_wildcard(transfer.peer, tag));
+            let posted = |request| Operation::Receive {
+                end: index,
+                tag,
+                track: track as u32,
+                mark: steps.link_posted(envelope, request),
+            };
+            self.requests.add(handle, start, posted);
         }
     }
 
-    /// Returns whether the call is a step.
-    #[inline]
+    /// Returns whether the call is a step, or may become one by its notes.
+    #[inline(always)]
     pub fn call(
         &mut self,
-        chains: &mut [Chain],
+        chain: &mut Chain,
         track: usize,
         site: SiteIndex,
         role: Role,
@@ -201,48 +219,76 @@ impl<'a> Rank<'a> {
         if call.outcome != Outcome::Returned || error != 0 {
             return false;
         }
-        self.is_selected = is_selected;
+        let ends_polls = matches!(role, Role::REQUESTS | Role::PROBE | Role::RECEIVE);
+        let start = if ends_polls { chain.polling_since(call.start) } else { call.start };
+        self.current = Current { site, start, end: call.end, is_selected, has_step: false };
         let (transfer, handle) = (transfer_of(role, call), call.argument(4));
+        if role == Role::REQUESTS || (ends_polls && i64::from(transfer.peer) == NOBODY) {
+            chain.prolong_polls(call.start, call.end);
+            return role == Role::REQUESTS;
+        }
         if matches!(role, Role::SEND_INIT | Role::POST_INIT) {
             self.persistent.insert(handle, transfer);
             return false;
         }
-        let ends_polls = matches!(role, Role::REQUESTS | Role::PROBE | Role::RECEIVE);
-        let start = if ends_polls { chains[track].polling_since(call.start) } else { call.start };
-        let steps = chains[track].begin(self.spool, site, start, call.end);
+        self.begin_step(chain);
         match role {
             Role::SEND | Role::SEND_SYNCHRONOUS | Role::RECEIVE | Role::POST => {
-                self.start(chains, track, transfer, handle)
+                self.start(chain, track, transfer, handle)
             }
-            Role::SEND_RECEIVE => {
-                self.start(chains, track, transfer, 0);
-                self.start(chains, track, received_by(call), 0);
-            }
-            Role::PROBE => {
-                if let Some((envelope, Some(_))) = self.address(&transfer) {
-                    steps.link(Link::Probe { envelope });
-                }
-            }
-            Role::REQUEST_FREE => {
-                self.persistent.remove(&call.argument(0));
-                if let Some((request, operation)) = self.take(call.argument(0)) {
-                    steps.link(Link::Forget { request });
-                    // It still arrives, though the program will not hear of it.
-                    if let Operation::Receive(asked, ..) = operation {
-                        self.count_received(&asked);
-                    }
-                }
-            }
-            Role::REQUESTS => {}
-            _ => self.collective(role, call).into_iter().for_each(|link| steps.link(link)),
+            _ => self.rarer_call(chain, track, role, call),
         }
         true
     }
 
-    fn count_received(&mut self, transfer: &Transfer) -> Option<Envelope> {
-        let (envelope, rank) = self.address(transfer)?;
-        self.traffic.received(envelope.comm, rank?, self.rank);
-        Some(envelope)
+    #[inline(always)]
+    fn begin_step(&mut self, chain: &mut Chain) {
+        if !std::mem::replace(&mut self.current.has_step, true) {
+            chain.begin(
+                self.context.spool,
+                self.current.site,
+                self.current.start,
+                self.current.end,
+            );
+        }
+    }
+
+    #[inline(never)]
+    fn rarer_call(&mut self, chain: &mut Chain, track: usize, role: Role, call: &Call) {
+        let transfer = transfer_of(role, call);
+        match role {
+            Role::SEND_RECEIVE => [transfer, received_by(call)]
+                .into_iter()
+                .for_each(|end| self.start(chain, track, end, 0)),
+            Role::PROBE => {
+                let end = self.end_of(false, transfer.comm, transfer.peer);
+                let envelope =
+                    Envelope { channel: self.ends[end as usize].channel, tag: transfer.tag as u32 };
+                chain.steps.link(Link::Probe { envelope });
+            }
+            Role::REQUEST_FREE => {
+                self.persistent.remove(&call.argument(0));
+                let Some((request, operation)) = self.requests.take(call.argument(0), call.end)
+                else {
+                    return;
+                };
+                chain.steps.link(Link::Forget { request });
+                // It still arrives, though the program will not hear of it.
+                if let Operation::Receive { end, .. } = operation {
+                    self.ends[end as usize].flow.balance -= 1;
+                }
+            }
+            _ => {
+                let Some((comm, nth, part)) = self.next_collective(role, call) else { return };
+                let request = match call.argument(3) {
+                    0 => 0,
+                    handle => self
+                        .requests
+                        .add(handle, call.start, |_| Operation::Collective { comm, nth }),
+                };
+                chain.steps.link(Link::Collective { comm, nth, part, request });
+            }
+        }
     }
 
     /// Counts a collective call, whether or not it returned.
@@ -273,58 +319,89 @@ impl<'a> Rank<'a> {
         Some((comm.index, comm.collectives, part))
     }
 
-    fn collective(&mut self, role: Role, call: &Call) -> Option<Link> {
-        let (comm, nth, part) = self.next_collective(role, call)?;
-        let (handle, request) = (call.argument(3), self.new_request(call.argument(3)));
-        if handle != 0 {
-            self.activate(handle, request, Operation::Collective(comm, nth));
+    /// For a note that follows a call for which [`Rank::call`] returned true.
+    #[inline(always)]
+    pub fn note(&mut self, chains: &mut [Chain], track: usize, note: Note) {
+        let Note::Completed { request: handle, peer, tag, .. } = note else {
+            return self.rarer_note(chains, track, note);
+        };
+        let Some((request, operation)) = self.requests.take(handle, self.current.end) else {
+            return;
+        };
+        self.begin_step(&mut chains[track]);
+        chains[track].steps.link(Link::Complete { request });
+        if let Operation::Receive { mut end, tag: asked, track: poster, mark } = operation {
+            let End { comm, peer: wanted, .. } = self.ends[end as usize];
+            if is_wildcard(wanted, asked) {
+                end = self.end_of(false, comm, peer as i32);
+                let envelope =
+                    Envelope { channel: self.ends[end as usize].channel, tag: tag as u32 };
+                chains[poster as usize].steps.settle(self.context.spool, mark, envelope);
+            }
+            self.ends[end as usize].flow.balance -= 1;
         }
-        Some(Link::Collective { comm, nth, part, request })
     }
 
-    /// For a note that follows a step.
-    #[inline]
-    pub fn note(&mut self, chains: &mut [Chain], track: usize, note: Note) {
+    #[inline(never)]
+    fn rarer_note(&mut self, chains: &mut [Chain], track: usize, note: Note) {
         match note {
             Note::Started { request: handle } => {
-                if let Some(&transfer) = self.persistent.get(&handle) {
-                    self.start(chains, track, transfer, handle);
-                }
-            }
-            Note::Completed { request: handle, peer, tag, .. } => {
-                let Some((request, operation)) = self.take(handle) else { return };
-                chains[track].steps.link(Link::Complete { request });
-                if let Operation::Receive(asked, poster, mark) = operation
-                    && let Some(envelope) = self.count_received(&Transfer { peer, tag, ..asked })
-                    && (asked.peer, asked.tag) != (peer, tag)
-                {
-                    chains[poster].steps.settle(self.spool, mark, envelope.peer, envelope.tag);
-                }
+                let Some(&transfer) = self.persistent.get(&handle) else { return };
+                self.begin_step(&mut chains[track]);
+                self.start(&mut chains[track], track, transfer, handle);
             }
             Note::Cancelled { request: handle } => {
-                let Some((request, operation)) = self.take(handle) else { return };
+                let Some((request, operation)) = self.requests.take(handle, self.current.end)
+                else {
+                    return;
+                };
+                self.begin_step(&mut chains[track]);
                 chains[track].steps.link(Link::Forget { request });
                 match operation {
-                    Operation::Receive(_, poster, mark) => {
-                        chains[poster].steps.settle(self.spool, mark, NO_PROCESS, 0)
+                    Operation::Receive { end, tag, track, mark }
+                        if !is_wildcard(self.ends[end as usize].peer, tag) =>
+                    {
+                        chains[track as usize].steps.cancel(self.context.spool, mark, request);
                     }
-                    Operation::Send(transfer) => {
-                        if let Some((envelope, Some(to))) = self.address(&transfer) {
-                            self.traffic.cancelled(envelope.comm, self.rank, to, transfer.bytes);
-                        }
+                    Operation::Send { end, bytes, .. } => {
+                        let flow = &mut self.ends[end as usize].flow;
+                        *flow = Flow {
+                            count: flow.count.saturating_sub(1),
+                            bytes: flow.bytes.saturating_sub(bytes),
+                            balance: flow.balance - 1,
+                        };
                     }
-                    Operation::Collective(..) => {}
+                    _ => {}
                 }
             }
             _ => {}
         }
     }
 
-    fn want_of(&self, transfer: &Transfer) -> Option<Want> {
-        let (envelope, _) = self.address(transfer).filter(|_| transfer.peer != NOBODY)?;
-        let peer = (transfer.peer != ANY).then_some(envelope.peer);
-        let tag = (transfer.tag != ANY).then_some(envelope.tag);
-        Some(Want::Message { is_send: transfer.is_send, comm: envelope.comm, peer, tag })
+    pub fn add_traffic(&self, traffic: &mut Traffic) {
+        for end in &self.ends {
+            if let Some((comm, peer)) = self.comms.get(&end.comm.into()).zip(end.rank) {
+                let (from, to) = if end.is_send { (self.rank, peer) } else { (peer, self.rank) };
+                traffic.add(comm.index, from, to, end.flow);
+            }
+        }
+    }
+
+    fn want_at(&self, end: u32, tag: i64) -> Option<Want> {
+        let end = Some(&self.ends[end as usize]).filter(|end| i64::from(end.peer) != NOBODY)?;
+        let process =
+            end.rank.and_then(|rank| self.job.ranks.get(&rank)).copied().unwrap_or(NO_PROCESS);
+        Some(Want::Message {
+            is_send: end.is_send,
+            comm: self.comms.get(&end.comm.into())?.index,
+            peer: (i64::from(end.peer) != ANY).then_some(process),
+            tag: (tag != ANY).then_some(tag as u32),
+        })
+    }
+
+    fn want_of(&mut self, transfer: &Transfer) -> Option<Want> {
+        let end = self.end_of(transfer.is_send, transfer.comm, transfer.peer);
+        self.want_at(end, transfer.tag.into())
     }
 
     /// What a call that never ended, or a loop of polls, was waiting for.
@@ -342,12 +419,12 @@ impl<'a> Rank<'a> {
             // Only a call's first request is on record, so one with more may want any that is active.
             Role::REQUESTS => {
                 let is_given = |handle: u64| call.argument(1) != 1 || handle == call.argument(0);
-                let active = self.active.iter().filter(|(handle, _)| is_given(**handle));
-                let wants = active.filter_map(|(_, (_, operation))| match operation {
-                    Operation::Send(transfer) | Operation::Receive(transfer, ..) => {
-                        self.want_of(transfer)
+                let active = self.requests.iter().filter(|&(handle, _)| is_given(handle));
+                let wants = active.filter_map(|(_, operation)| match operation {
+                    Operation::Send { end, tag, .. } | Operation::Receive { end, tag, .. } => {
+                        self.want_at(end, tag.into())
                     }
-                    &Operation::Collective(comm, nth) => Some(Want::Collective { comm, nth }),
+                    Operation::Collective { comm, nth } => Some(Want::Collective { comm, nth }),
                 });
                 wants.collect()
             }
@@ -377,9 +454,9 @@ fn transfer_of(role: Role, call: &Call) -> Transfer {
             Role::SEND | Role::SEND_SYNCHRONOUS | Role::SEND_INIT | Role::SEND_RECEIVE
         ),
         needs_receiver: role == Role::SEND_SYNCHRONOUS,
-        comm: call.argument(0),
-        peer: call.argument(1) as i64,
-        tag: call.argument(2) as i64,
+        comm: call.argument(0) as u32,
+        peer: call.argument(1) as i32,
+        tag: call.argument(2) as i32,
         bytes: call.argument(3),
     }
 }
@@ -387,8 +464,13 @@ fn transfer_of(role: Role, call: &Call) -> Transfer {
 /// The receiving half of an exchange.
 fn received_by(call: &Call) -> Transfer {
     Transfer {
-        peer: call.argument(4) as i64,
-        tag: call.argument(5) as i64,
+        peer: call.argument(4) as i32,
+        tag: call.argument(5) as i32,
         ..transfer_of(Role::RECEIVE, call)
     }
+}
+
+#[inline(always)]
+fn is_wildcard(peer: i32, tag: i32) -> bool {
+    i64::from(peer) == ANY || i64::from(tag) == ANY
 }

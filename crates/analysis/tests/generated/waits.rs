@@ -67,6 +67,18 @@ fn receives_match_in_the_order_of_posting() {
 }
 
 #[test]
+fn many_open_messages_match_by_tag_in_any_order() {
+    let report = report_of(2, |job| {
+        (0..60).for_each(|tag| job.send(1, 0, tag % 30, 5));
+        job.work(1, 50 * MS);
+        job.send(1, 0, 3, 6);
+        (0..60).rev().for_each(|tag| job.receive(0, 1, tag % 30, 7));
+        job.receive(0, 1, 3, 8);
+    });
+    assert_eq!(waits(&report), [(LateSender, 0, 8, 1, 50)]);
+}
+
+#[test]
 fn a_wildcard_is_settled_however_long_ago_it_was_posted() {
     let report = report_of(3, |job| {
         job.post(0, 2, 9, true, 5);
