@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(long, num_args = 1.., value_name = "TRACE")]
     vs: Vec<PathBuf>,
 
-    /// Exit with status 1 if the run got slower by more than this, such as 15%
+    /// Exit with status 1 if the run got slower by more than this, such as 15%, and its noise
     #[arg(long, value_name = "PERCENT", value_parser = values::percentage)]
     fail_over: Option<f64>,
 
@@ -74,6 +74,12 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
 
     let slower = diff.duration.relative();
     match arguments.fail_over.filter(|&limit| slower > limit) {
+        Some(_) if diff.duration.within_noise == Some(true) => {
+            output::warn(
+                "the runs are slower than the limit allows, but within their noise; more runs would settle it",
+            );
+            Ok(ExitCode::SUCCESS)
+        }
         Some(limit) => {
             output::error(&format!(
                 "the run got {:.1}% slower, which is over the limit of {:.1}%",

@@ -21,10 +21,16 @@ pub fn diff(page: &mut Page, diff: &Diff) {
         Some((ns, false)) => format!(" That is beyond the runs' noise of ±{}.", duration(ns)),
         None => String::new(),
     };
+    let verdict = match 100.0 * change.relative() {
+        -0.05..0.05 => "The run's time is unchanged".into(),
+        percent => format!(
+            "The run got {:.1}% {}",
+            percent.abs(),
+            if percent > 0.0 { "slower" } else { "faster" }
+        ),
+    };
     page.sentence(&format!(
-        "The run got {:.1}% {}: from {} ({}) to {} ({}).{noise}",
-        100.0 * change.relative().abs(),
-        if change.change_ns > 0 { "slower" } else { "faster" },
+        "{verdict}: from {} ({}) to {} ({}).{noise}",
         duration(change.before_ns),
         side(&diff.before),
         duration(change.after_ns),
@@ -43,7 +49,10 @@ fn table(page: &mut Page, title: &str, rows: &[Row]) {
             (0, ..) => "new".into(),
             (_, 0, _) => "gone".into(),
             (.., Some(true)) => "noise".into(),
-            _ => format!("{:+.0}%", 100.0 * row.change.relative()),
+            _ => match row.change.relative() {
+                10.0.. => "> +1000%".into(),
+                relative => format!("{:+}%", (100.0 * relative).round() as i64),
+            },
         };
         let calls = match row.before_calls == row.after_calls {
             true => count(row.after_calls),

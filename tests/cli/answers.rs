@@ -43,6 +43,14 @@ fn a_deadlock_of_threads_names_both_locks() {
     assert_eq!(verdict(&report).matches(&clause).count(), 2, "{}", verdict(&report));
 }
 
+#[test]
+fn locks_with_a_time_limit_are_no_deadlock() {
+    let sandbox = Sandbox::with("deadlock.c");
+    sandbox.run("hetscope record -o t -- timeout 1 ./deadlock timed");
+    let report = sandbox.report("t");
+    assert_eq!((report.of("pthread_mutex_timedlock", "unfinished"), verdict(&report)), (2, ""));
+}
+
 fn with_resources(arguments: &str) -> (Sandbox, Report) {
     let sandbox = Sandbox::new();
     sandbox.build("resources.c", "-fno-builtin");

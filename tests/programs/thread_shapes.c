@@ -1,8 +1,9 @@
-/* thread_shapes lock|barrier [fixed]: as shapes.c, for four threads. */
+/* thread_shapes lock|rwlock|barrier [fixed]: as shapes.c, for four threads. */
 #include "common.h"
 #include <string.h>
 
 static pthread_mutex_t locks[4];
+static pthread_rwlock_t shared[4];
 static pthread_barrier_t barrier;
 static int is_fixed;
 
@@ -18,6 +19,18 @@ static void *contend(void *index) {
     return NULL;
 }
 
+/* One writer and three readers. */
+static void *share(void *index) {
+    pthread_rwlock_t *lock = &shared[is_fixed ? (long)index : 0];
+    for (int turn = 0; turn < 10; turn++) {
+        sleep_ms(5);
+        if (index) pthread_rwlock_rdlock(lock); else pthread_rwlock_wrlock(lock); /* rwlock */
+        sleep_ms(40);
+        pthread_rwlock_unlock(lock);
+    }
+    return NULL;
+}
+
 static void *meet(void *index) {
     for (int turn = 0; turn < 10; turn++) {
         sleep_ms(is_fixed ? 40 : (long)index == 2 ? 100 : 20);
@@ -28,7 +41,7 @@ static void *meet(void *index) {
 
 int main(int argc, char **argv) {
     pthread_t threads[4];
-    void *(*shape)(void *) = strcmp(argv[1], "lock") == 0 ? contend : meet;
+    void *(*shape)(void *) = strcmp(argv[1], "lock") == 0 ? contend : strcmp(argv[1], "rwlock") == 0 ? share : meet;
     is_fixed = argc > 2;
     pthread_barrier_init(&barrier, NULL, 4);
     double start = now_ns();

@@ -55,7 +55,7 @@ fn uneven_ranks() {
 
 #[test]
 fn a_lock_and_a_barrier() {
-    for shape in ["lock", "barrier"] {
+    for shape in ["lock", "rwlock", "barrier"] {
         is_predicted(measured("thread_shapes.c", "", shape), "thread_shapes.c", shape);
     }
 }

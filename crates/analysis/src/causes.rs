@@ -73,7 +73,9 @@ pub fn find(
     let mut waits = Waits::new(graph, context.selection);
     sweep::run(graph, layout, &mut waits, progress);
     let stretches = path::walk(graph, &waits.edges);
-    let fixes = fixes::propose(layout, &waits.tracks, traffic);
+    let run_ns = graph.run_ns();
+    let least = findings::worthwhile(working_ns.unwrap_or(run_ns));
+    let fixes = fixes::propose(layout, &waits.tracks, traffic, least);
     let plan = Plan::new(&fixes, &waits.tracks, context.sites);
 
     let read_track = |track: TrackIndex| {
@@ -97,9 +99,8 @@ pub fn find(
         sweep::run(graph, layout, &mut replay, progress);
     }
     let (savings, together) = replay.savings(graph);
-    let run_ns = graph.run_ns();
-    let working_ns = working_ns.unwrap_or(run_ns);
-    let findings = findings::findings(context, &waits.tracks, &fixes, &savings, run_ns, working_ns);
+    let findings =
+        findings::findings(context, &waits.tracks, &fixes, (&savings, together), least, run_ns);
     let tied = graph.tracks.iter().filter(|track| track.is_tied).count();
     let verdict = findings::verdict(&findings, together, &waits.tracks, tied, run_ns);
     Causes {

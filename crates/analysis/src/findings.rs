@@ -64,24 +64,40 @@ pub fn wait_rows(context: &Context, tracks: &[TrackWaits]) -> Vec<WaitRow> {
     rows
 }
 
-/// `run_ns` is the whole run, and `working_ns` the part of it that a fix can touch.
+/// The least saving that makes a finding. `working_ns` is the part of the run that a fix can touch.
+pub fn worthwhile(working_ns: u64) -> u64 {
+    WORTHWHILE_NS.max(working_ns / 100 * WORTHWHILE_PERCENT)
+}
+
+/// `savings` are what each fix saves alone, and what all save together.
 pub fn findings(
     context: &Context,
     tracks: &[TrackWaits],
     fixes: &[Fix],
-    savings: &[u64],
+    (alone, together): (&[u64], u64),
+    least: u64,
     run_ns: u64,
-    working_ns: u64,
 ) -> Vec<Finding> {
-    let least = WORTHWHILE_NS.max(working_ns / 100 * WORTHWHILE_PERCENT);
     let is_shown = |fix: &Fix| {
         context.selection.is_all
             || tracks.iter().any(|track| track.shown.contains_key(&(fix.site, fix.tie)))
     };
-    let worthwhile =
-        fixes.iter().zip(savings).filter(|&(fix, &saving)| saving >= least && is_shown(fix));
-    let mut findings: Vec<_> = worthwhile
-        .filter_map(|(fix, &saving)| finding(context, tracks, fix, saving, run_ns))
+    let waited = |fix: &Fix| {
+        let waits = tracks.iter().filter_map(|track| track.waits.get(&(fix.site, fix.tie)));
+        waits.map(|waits| waits.causes.total().ns).max().unwrap_or(0)
+    };
+    // Of two equally long paths, neither is worth shortening alone.
+    let jointly = Some(together)
+        .filter(|&together| together >= 2 * least && alone.iter().all(|&saving| saving < least));
+    let is_worthwhile = |fix: &Fix, saving: u64| {
+        jointly.map_or(saving >= least, |together| waited(fix) >= together / 4)
+    };
+    let chosen = fixes
+        .iter()
+        .zip(alone)
+        .filter(|&(fix, &saving)| is_worthwhile(fix, saving) && is_shown(fix));
+    let mut findings: Vec<_> = chosen
+        .filter_map(|(fix, &saving)| finding(context, tracks, fix, (saving, jointly), run_ns))
         .collect();
     findings.sort_by_key(|finding| Reverse(finding.saving_ns));
     findings
@@ -100,7 +116,7 @@ fn finding(
     context: &Context,
     tracks: &[TrackWaits],
     fix: &Fix,
-    saving_ns: u64,
+    (saving_ns, jointly): (u64, Option<u64>),
     run_ns: u64,
 ) -> Option<Finding> {
     let (layout, sites) = (context.layout, context.sites);
@@ -132,8 +148,10 @@ fn finding(
         sites[fix.site].name,
         place(fix.site),
     );
-    let saves =
-        format!("saves {} ({})", words::duration(saving_ns), words::percent(saving_ns, run_ns));
+    let amount = |ns| format!("{} ({})", words::duration(ns), words::percent(ns, run_ns));
+    let saves = jointly.map_or(format!("saves {}", amount(saving_ns)), |together| {
+        format!("saves {}, but only together with the other fixes", amount(together))
+    });
 
     let (cause, origin, remedy, sentence) = match &fix.change {
         Change::Unlock { .. } => {
@@ -163,9 +181,17 @@ fn finding(
             };
             let late = leading((0..).zip(tracks).map(|(index, track)| (index, blamed(track))));
             let &(cause, _) = late.first()?;
-            let members: BTreeSet<_> =
-                sharings.iter().flatten().map(|&(track, _)| layout.who(track)).collect();
-            let members = words::group(&Vec::from_iter(members));
+            let groups: BTreeSet<Vec<_>> = sharings
+                .iter()
+                .map(|sharing| sharing.iter().map(|&(track, _)| layout.who(track)).collect())
+                .collect();
+            let members: BTreeSet<_> = groups.iter().flatten().copied().collect();
+            let members = match groups.iter().map(Vec::len).sum::<usize>() == members.len()
+                && groups.len() > 1
+            {
+                true => format!("each of {} groups", groups.len()),
+                false => words::group(&Vec::from_iter(members)),
+            };
             let stretch = match origin == fix.site {
                 true => "before that call".into(),
                 false => format!("before {} at {}", sites[origin].name, place(origin)),
@@ -228,13 +254,22 @@ pub fn verdict(
         track.waits.values().map(|waits| waits.causes.total().ns).fold(0, u64::saturating_add)
     };
     let most = tracks.iter().map(waited).max().unwrap_or(0);
+    let (idle, slight) = (
+        tracks.iter().map(|track| track.idle_ns).max().unwrap_or(0),
+        run_ns / 100 * BALANCED_PERCENT,
+    );
     let saved = |ns| format!("{} of the run's {}", words::duration(ns), words::duration(run_ns));
     Some(match findings {
         [] if tied < 2 => return None,
-        [] if most <= run_ns / 100 * BALANCED_PERCENT => {
+        [] if most <= slight && idle > slight => format!(
+            "No lock, barrier or message holds the run up. Threads wait up to {} of it on conditions or semaphores, \
+             which may be idleness or uneven work: see the critical path.",
+            words::percent(idle, run_ns)
+        ),
+        [] if most <= slight => {
             format!(
                 "The run is balanced: no rank or thread waits for another more than {} of it.",
-                words::percent(most, run_ns)
+                words::percent(most.max(idle), run_ns)
             )
         }
         [] => format!(

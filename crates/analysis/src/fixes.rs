@@ -32,7 +32,8 @@ pub struct Fix {
     pub change: Change,
 }
 
-pub fn propose(layout: &Layout, tracks: &[TrackWaits], traffic: &Traffic) -> Vec<Fix> {
+/// Leaves out those that cannot save `least`, which often spares the replay.
+pub fn propose(layout: &Layout, tracks: &[TrackWaits], traffic: &Traffic, least: u64) -> Vec<Fix> {
     let mut fixes = lock_fixes(tracks);
     fixes.extend(origins_by_waiting_site(tracks).into_iter().map(|((site, tie), origins)| {
         let total = origins.iter().fold(0, |sum, &(ns, _)| ns.saturating_add(sum));
@@ -41,6 +42,8 @@ pub fn propose(layout: &Layout, tracks: &[TrackWaits], traffic: &Traffic) -> Vec
             Change::Share { origins: major.map(|(_, site)| site).collect(), sharings: Vec::new() };
         (total, Fix { site, tie, change })
     }));
+    // Sharing saves less than was waited. A lock also costs time that is no wait.
+    fixes.retain(|(ns, fix)| *ns >= least || fix.tie == Tie::Lock);
     fixes.sort_by_key(|(ns, _)| Reverse(*ns));
 
     // The same work is not shared out twice, so one problem that shows at two sites is one fix.

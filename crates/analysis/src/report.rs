@@ -270,7 +270,7 @@ pub struct PathSite {
 pub struct StuckReport {
     /// The smallest first.
     pub groups: Vec<StuckGroup>,
-    /// Empty unless threads wait for each other in a circle.
+    /// Empty unless threads wait for each other in a circle, or for one that has ended.
     pub deadlock: Vec<DeadlockLink>,
 }
 
@@ -295,6 +295,8 @@ pub struct DeadlockLink {
     #[serde(flatten)]
     pub location: Location,
     pub waits_for: Who,
+    /// Whether that thread is gone. The deadlock then has just this link.
+    pub has_ended: bool,
     /// Where that thread took the lock, if this one waits for a lock.
     pub lock: Option<Location>,
 }

@@ -1,7 +1,7 @@
-//! Where each thread was when a job hung or was killed, and whether they waited in a circle.
+//! Where each thread was when a job hung or was killed, and whether any could have gone on.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hetscope_trace::definition::Ending;
 use rustc_hash::FxHashMap;
@@ -14,6 +14,8 @@ use crate::words;
 
 /// A call that has lasted less than this may simply have been caught in passing.
 const BLOCKED_NS: u64 = 250_000_000;
+/// More peers than this add nothing to the picture of one call.
+const FEW: usize = 64;
 
 /// A peer that is not in the trace.
 pub const NO_PROCESS: ProcessIndex = u32::MAX;
@@ -37,6 +39,15 @@ pub enum Want {
     },
 }
 
+/// What a call needs in order to end.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    All,
+    Any,
+    /// It gives up after a time, or is a poll between other work.
+    Nothing,
+}
+
 /// A track's last known place.
 pub struct Last {
     pub site: SiteIndex,
@@ -45,6 +56,13 @@ pub struct Last {
     pub is_inside: bool,
     pub uses_mpi: bool,
     pub wants: Vec<Want>,
+    pub need: Need,
+}
+
+/// The tracks that one waits for.
+struct Targets {
+    tracks: Vec<TrackIndex>,
+    need: Need,
 }
 
 struct Scene<'a> {
@@ -53,8 +71,10 @@ struct Scene<'a> {
     lasts: &'a [Option<Last>],
     /// By process: how many collectives it began on each communicator.
     collectives: &'a [FxHashMap<CommIndex, u32>],
-    /// A few of the members that had not come to each collective.
-    absent: FxHashMap<(CommIndex, u32), Vec<ProcessIndex>>,
+    /// By process: whether it was still running, or did not come to its own end.
+    is_cut_off: Vec<bool>,
+    /// A few of the members that had not come to each collective, by the function's name.
+    absent: FxHashMap<(CommIndex, u32, &'a str), Vec<ProcessIndex>>,
 }
 
 impl<'a> Scene<'a> {
@@ -67,8 +87,13 @@ impl<'a> Scene<'a> {
         self.last(track).map_or(0, |last| end.saturating_sub(last.since))
     }
 
+    fn has_ended(&self, track: TrackIndex) -> bool {
+        self.last(track).is_none() || !self.is_cut_off[self.context.layout.owner(track) as usize]
+    }
+
     fn is_blocked(&self, track: TrackIndex) -> bool {
-        self.last(track).is_some_and(|last| last.is_inside) && self.lasted(track) >= BLOCKED_NS
+        self.last(track).is_some_and(|last| last.need != Need::Nothing)
+            && self.lasted(track) >= BLOCKED_NS
     }
 
     fn mpi_tracks(&self, process: ProcessIndex) -> impl Iterator<Item = TrackIndex> + Clone {
@@ -76,6 +101,13 @@ impl<'a> Scene<'a> {
             .layout
             .tracks(process)
             .filter(|&track| self.last(track).is_some_and(|last| last.uses_mpi))
+    }
+
+    /// The track that stands for a rank. While any of its threads can call MPI, it can answer.
+    fn of_rank(&self, process: ProcessIndex) -> Option<TrackIndex> {
+        let mut tracks = self.mpi_tracks(process);
+        let free = tracks.clone().find(|&track| !self.is_blocked(track));
+        free.or(tracks.next()).or(self.context.layout.main_track(process))
     }
 
     /// Whether the peer has the other end of this message under way.
@@ -92,101 +124,161 @@ impl<'a> Scene<'a> {
                 .any(|last| last.wants.iter().any(fits))
     }
 
-    /// The processes that a track's call cannot end without.
-    fn needed(&mut self, track: TrackIndex) -> Vec<ProcessIndex> {
-        /// A collective's absent members beyond these add nothing to the picture.
-        const FEW: usize = 64;
+    /// The members that have not come to a collective, or have come with another function.
+    fn absent(&mut self, comm: CommIndex, nth: u32, site: SiteIndex) -> Vec<ProcessIndex> {
+        let (sites, want) = (self.context.sites, Want::Collective { comm, nth });
+        let key = (comm, nth, sites[site].name.as_str());
+        if let Some(known) = self.absent.get(&key) {
+            return known.clone();
+        }
+        let is_call = |site: SiteIndex| sites[site].role != hetscope_trace::role::Role::REQUESTS;
+        let differs = |last: &Last| {
+            is_call(site)
+                && is_call(last.site)
+                && last.wants == [want]
+                && sites[last.site].name != key.2
+        };
+        let is_absent = |&member: &ProcessIndex| {
+            self.collectives[member as usize].get(&comm).is_none_or(|&begun| begun < nth)
+                || self.mpi_tracks(member).filter_map(|track| self.last(track)).any(differs)
+        };
+        let absent: Vec<_> =
+            self.context.layout.members(comm).iter().copied().filter(is_absent).take(FEW).collect();
+        self.absent.insert(key, absent.clone());
+        absent
+    }
 
+    fn targets(&mut self, track: TrackIndex, last: &Last) -> Targets {
         let (layout, own) = (self.context.layout, self.context.layout.owner(track));
-        let wants = self.last(track).map_or(&[][..], |last| &last.wants);
-        let open: Vec<_> =
-            wants.iter().take(FEW).copied().filter(|&want| !self.is_answered(own, want)).collect();
+        let mut targets = Targets {
+            tracks: Vec::new(),
+            need: if self.is_blocked(track) { last.need } else { Need::Nothing },
+        };
+        let open: Vec<_> = last
+            .wants
+            .iter()
+            .take(FEW)
+            .copied()
+            .filter(|&want| !self.is_answered(own, want))
+            .collect();
+        // What is under way, or left out here, may be all that it needs.
+        if targets.need == Need::Any && open.len() < last.wants.len() {
+            targets.need = Need::Nothing;
+        }
         // A send may be done already, so it counts only if nothing else explains the wait.
         let is_send = |want: &Want| matches!(want, Want::Message { is_send: true, .. });
         let only_sends = open.iter().all(is_send);
-        let mut needed = Vec::new();
         for want in open.into_iter().filter(|want| only_sends || !is_send(want)) {
             match want {
-                Want::Message { peer: Some(peer), .. } => {
-                    needed.extend(Some(peer).filter(|&peer| peer != NO_PROCESS))
+                Want::Message { peer: Some(NO_PROCESS), .. } if targets.need == Need::Any => {
+                    targets.need = Need::Nothing
                 }
-                // Any sender would do, so it is stuck only if they all are.
+                Want::Message { peer: Some(NO_PROCESS), .. } => {}
+                Want::Message { peer: Some(peer), .. } => targets.tracks.extend(self.of_rank(peer)),
                 Want::Message { peer: None, comm, .. } => {
-                    let others =
-                        layout.members(comm).iter().copied().filter(|&member| member != own);
-                    if others
+                    let others = layout
+                        .members(comm)
+                        .iter()
+                        .filter(|&&member| member != own)
+                        .filter_map(|&member| self.of_rank(member));
+                    let free = others
                         .clone()
-                        .all(|member| self.mpi_tracks(member).all(|track| self.is_blocked(track)))
-                    {
-                        needed.extend(others.take(FEW));
-                    }
+                        .find(|&other| !self.is_blocked(other) && !self.has_ended(other));
+                    targets.tracks.extend(others.take(FEW).chain(free));
+                    targets.need =
+                        if targets.need == Need::Nothing { Need::Nothing } else { Need::Any };
                 }
                 Want::Collective { comm, nth } => {
-                    let is_absent = |&member: &ProcessIndex| {
-                        self.collectives[member as usize]
-                            .get(&comm)
-                            .is_none_or(|&begun| begun < nth)
-                    };
-                    let find = || {
-                        layout.members(comm).iter().copied().filter(is_absent).take(FEW).collect()
-                    };
-                    needed.extend(&*self.absent.entry((comm, nth)).or_insert_with(find));
+                    let absent = self.absent(comm, nth, last.site);
+                    targets
+                        .tracks
+                        .extend(absent.into_iter().filter_map(|member| self.of_rank(member)));
                 }
-                Want::Thread { .. } => {}
+                Want::Thread { track, .. } => targets.tracks.push(track),
             }
         }
-        needed
+        targets
     }
 
-    /// The tracks that a track waits for.
-    fn targets(&mut self, track: TrackIndex) -> Vec<TrackIndex> {
-        let needed = self.needed(track).into_iter();
-        // While any thread of a rank can call MPI, the rank can still answer.
-        let of_ranks = needed.filter_map(|process| {
-            let mut tracks = self.mpi_tracks(process);
-            let free = tracks.clone().find(|&track| !self.is_blocked(track));
-            free.or(tracks.next()).or(self.context.layout.main_track(process))
-        });
-        let threads = self.last(track).into_iter().flat_map(|last| &last.wants).filter_map(
-            |want| match want {
-                Want::Thread { track, .. } => Some(*track),
-                _ => None,
-            },
-        );
-        of_ranks.chain(threads).collect()
-    }
-
-    /// The first circle of blocked tracks, by a depth-first search.
-    fn circle(&self, targets: &BTreeMap<TrackIndex, Vec<TrackIndex>>) -> Vec<TrackIndex> {
-        // For each track seen, its place on the path while it is there.
-        let mut places: FxHashMap<TrackIndex, Option<usize>> = FxHashMap::default();
-        for &root in targets.keys() {
-            let mut path: Vec<(TrackIndex, usize)> = Vec::new();
-            let mut next = Some(root);
-            loop {
-                match next
-                    .filter(|&track| self.is_blocked(track))
-                    .map(|track| (track, places.get(&track).copied()))
-                {
-                    Some((_, Some(Some(place)))) => {
-                        return path[place..].iter().map(|&(track, _)| track).collect();
-                    }
-                    Some((track, None)) => {
-                        places.insert(track, Some(path.len()));
-                        path.push((track, 0));
-                    }
-                    _ => {}
-                }
-                let Some((track, tried)) = path.last_mut() else { break };
-                next = targets.get(track).and_then(|targets| targets.get(*tried)).copied();
-                *tried += 1;
-                if next.is_none() {
-                    places.insert(*track, None);
-                    path.pop();
+    /// The tracks that can never go on: those that are left once all that can have been struck out.
+    fn hopeless(&self, targets: &BTreeMap<TrackIndex, Targets>) -> BTreeSet<TrackIndex> {
+        let (mut missing, mut waiters) = (BTreeMap::new(), FxHashMap::<_, Vec<_>>::default());
+        for (&track, Targets { tracks, need }) in targets {
+            missing.insert(
+                track,
+                match need {
+                    Need::All => tracks.len(),
+                    Need::Any => tracks.len().min(1),
+                    Need::Nothing => 0,
+                },
+            );
+            tracks.iter().for_each(|&target| waiters.entry(target).or_default().push(track));
+        }
+        let mut free: Vec<_> =
+            missing.iter().filter(|(_, count)| **count == 0).map(|(&track, _)| track).collect();
+        while let Some(track) = free.pop() {
+            for waiter in waiters.remove(&track).unwrap_or_default() {
+                if let Some(count) = missing.get_mut(&waiter).filter(|count| **count > 0) {
+                    *count -= 1;
+                    free.extend(Some(waiter).filter(|_| *count == 0));
                 }
             }
+        }
+        missing.into_iter().filter(|&(_, count)| count > 0).map(|(track, _)| track).collect()
+    }
+
+    /// Pairs of a waiter and its target: a circle, or one pair whose target has ended.
+    fn deadlock(&self, targets: &BTreeMap<TrackIndex, Targets>) -> Vec<(TrackIndex, TrackIndex)> {
+        let hopeless = self.hopeless(targets);
+        let (mut path, mut places) = (Vec::new(), FxHashMap::default());
+        let mut next = hopeless.first().copied();
+        while let Some(track) = next {
+            if let Some(&place) = places.get(&track) {
+                return path.split_off(place);
+            }
+            let mut wanted = targets[&track].tracks.iter().copied();
+            next = wanted.clone().find(|target| hopeless.contains(target));
+            match next {
+                Some(target) => path.push((track, target)),
+                None => {
+                    return wanted
+                        .find(|&target| self.has_ended(target))
+                        .map(|target| (track, target))
+                        .into_iter()
+                        .collect();
+                }
+            }
+            places.insert(track, path.len() - 1);
         }
         Vec::new()
+    }
+
+    fn groups(&self, targets: &BTreeMap<TrackIndex, Targets>) -> Vec<StuckGroup> {
+        let (layout, sites) = (self.context.layout, self.context.sites);
+        let mut alike: BTreeMap<(SiteIndex, bool), Vec<TrackIndex>> = BTreeMap::new();
+        let shown = targets.keys().filter(|&&track| self.context.selection.has_track(track));
+        for (track, last) in shown.filter_map(|&track| Some((track, self.last(track)?))) {
+            alike.entry((last.site, last.is_inside)).or_default().push(track);
+        }
+        let group = |((site, is_inside), tracks): ((SiteIndex, bool), Vec<TrackIndex>)| {
+            let waits_for: BTreeSet<Who> = tracks
+                .iter()
+                .flat_map(|track| &targets[track].tracks)
+                .map(|&track| layout.who(track))
+                .collect();
+            StuckGroup {
+                name: sites[site].name.clone(),
+                location: sites[site].location.clone(),
+                is_inside,
+                duration_ns: tracks.iter().map(|&track| self.lasted(track)).min().unwrap_or(0),
+                threads: tracks.iter().map(|&track| layout.who(track)).collect(),
+                waits_for: waits_for.into_iter().collect(),
+            }
+        };
+        let mut groups: Vec<_> = alike.into_iter().map(group).collect();
+        // The odd ones out are usually the reason.
+        groups.sort_by_key(|group| (group.threads.len(), Reverse(group.duration_ns)));
+        groups
     }
 }
 
@@ -197,46 +289,29 @@ pub fn report(
     collectives: &[FxHashMap<CommIndex, u32>],
 ) -> Option<StuckReport> {
     let (layout, sites) = (context.layout, context.sites);
-    let mut scene = Scene { context, lasts, collectives, absent: FxHashMap::default() };
-    let is_cut_off = |&track: &TrackIndex| {
-        let end = layout.process(layout.owner(track)).definitions.end;
-        matches!(end.ending, Ending::Killed | Ending::Running)
-            && end.error == 0
-            && lasts[track as usize].is_some()
+    let is_cut_off = |process: ProcessIndex| {
+        let end = layout.process(process).definitions.end;
+        // A signal handler, or MPI's own thread when the launcher dies, exits under a waiting call.
+        let is_waiting = |track: TrackIndex| {
+            let is_main = layout.main_track(process) == Some(track);
+            lasts[track as usize].as_ref().is_some_and(|last| {
+                last.is_inside && !last.wants.is_empty() && (is_main || last.uses_mpi)
+            })
+        };
+        end.error == 0
+            && (matches!(end.ending, Ending::Killed | Ending::Running)
+                || layout.tracks(process).filter(|&t| lasts[t as usize].is_some()).any(is_waiting))
     };
-    let tracks = (0..lasts.len() as TrackIndex).filter(is_cut_off);
-    let targets: BTreeMap<_, _> = tracks.map(|track| (track, scene.targets(track))).collect();
+    let is_cut_off = (0..layout.processes.len() as ProcessIndex).map(is_cut_off).collect();
+    let mut scene = Scene { context, lasts, collectives, is_cut_off, absent: FxHashMap::default() };
+    let alive: Vec<_> =
+        (0..lasts.len() as TrackIndex).filter(|&track| !scene.has_ended(track)).collect();
+    let targets: BTreeMap<_, _> = alive
+        .into_iter()
+        .filter_map(|track| Some((track, scene.targets(track, scene.last(track)?))))
+        .collect();
 
-    let mut alike: BTreeMap<(SiteIndex, bool), Vec<TrackIndex>> = BTreeMap::new();
-    for &track in targets.keys().filter(|&&track| context.selection.has_track(track)) {
-        alike
-            .entry(scene.last(track).map(|last| (last.site, last.is_inside))?)
-            .or_default()
-            .push(track);
-    }
-    let group = |((site, is_inside), tracks): ((SiteIndex, bool), Vec<TrackIndex>)| {
-        let mut waits_for: Vec<Who> = tracks
-            .iter()
-            .flat_map(|track| &targets[track])
-            .map(|&track| layout.who(track))
-            .collect();
-        waits_for.sort_unstable();
-        waits_for.dedup();
-        StuckGroup {
-            name: sites[site].name.clone(),
-            location: sites[site].location.clone(),
-            is_inside,
-            duration_ns: tracks.iter().map(|&track| scene.lasted(track)).min().unwrap_or(0),
-            threads: tracks.iter().map(|&track| layout.who(track)).collect(),
-            waits_for,
-        }
-    };
-    let mut groups: Vec<_> = alike.into_iter().map(group).collect();
-    // The odd ones out are usually the reason.
-    groups.sort_by_key(|group| (group.threads.len(), Reverse(group.duration_ns)));
-
-    let circle = scene.circle(&targets);
-    let link = |(&track, &next): (&TrackIndex, &TrackIndex)| {
+    let link = |(track, target): (TrackIndex, TrackIndex)| {
         let last = scene.last(track)?;
         let lock_site = last.wants.iter().find_map(|want| match want {
             Want::Thread { lock_site, .. } => *lock_site,
@@ -246,13 +321,16 @@ pub fn report(
             who: layout.who(track),
             name: sites[last.site].name.clone(),
             location: sites[last.site].location.clone(),
-            waits_for: layout.who(next),
+            waits_for: layout.who(target),
+            has_ended: scene.has_ended(target),
             lock: lock_site.map(|site| sites[site].location.clone()),
         })
     };
-    let deadlock: Vec<_> =
-        circle.iter().zip(circle.iter().cycle().skip(1)).filter_map(link).collect();
-    (!groups.is_empty()).then_some(StuckReport { groups, deadlock })
+    let report = StuckReport {
+        groups: scene.groups(&targets),
+        deadlock: scene.deadlock(&targets).into_iter().filter_map(link).collect(),
+    };
+    (!report.groups.is_empty()).then_some(report)
 }
 
 pub fn sentence(deadlock: &[DeadlockLink]) -> Option<String> {
@@ -270,10 +348,10 @@ pub fn sentence(deadlock: &[DeadlockLink]) -> Option<String> {
         )
     };
     let clauses = deadlock.iter().take(SHOWN).map(clause).collect::<Vec<_>>().join(", which ");
-    let rest = if deadlock.len() > SHOWN {
-        format!(", and so on around a circle of {}", deadlock.len())
-    } else {
-        String::new()
+    let rest = match deadlock.len() {
+        _ if deadlock.first()?.has_ended => ", which has ended".into(),
+        ..=SHOWN => String::new(),
+        length => format!(", and so on around a circle of {length}"),
     };
     Some(format!("Deadlock: {} {clauses}{rest}.", words::who(deadlock.first()?.who)))
 }

@@ -125,6 +125,8 @@ pub struct TrackWaits {
     /// By an origin's site: where this track's own work ends that it does meanwhile, if that is
     /// at another site. Ranks that take turns to send first are like this.
     pub counterparts: FxHashMap<SiteIndex, Top<SiteIndex>>,
+    /// The time waited on conditions and semaphores.
+    pub idle_ns: u64,
     /// A ring, in which `pieces` counts on.
     history: Vec<Piece>,
     pieces: usize,
@@ -207,15 +209,18 @@ impl<'a> Waits<'a> {
     }
 
     #[inline]
-    fn note_counterpart(&mut self, waiter: TrackIndex, origin: Origin, ready: u64) {
+    fn note_counterpart(&mut self, waiter: TrackIndex, origin: Origin, ready: u64, tie: Tie) {
         let (own, late) = (&self.tracks[waiter as usize], &self.tracks[origin.track as usize]);
         let total = |track: &TrackWaits, site| track.work.get(&site).map_or(0, |work| work.ns);
         if total(own, origin.site) > total(late, origin.site) / 20 {
             return;
         }
-        // Work that the late track has waited for was done before its own, not beside it.
-        let began =
-            late.until(ready).find(|piece| piece.is_wait_for(waiter)).map_or(0, |piece| piece.end);
+        // Between two collectives, work that the late track has waited for is another phase. Work
+        // that messages pass back and forth is the same one.
+        let is_other_phase = |piece: &&Piece| {
+            !matches!(tie, Tie::Sender | Tie::Receiver) && piece.is_wait_for(waiter)
+        };
+        let began = late.until(ready).find(is_other_phase).map_or(0, |piece| piece.end);
         let beside =
             own.until(ready).take_while(|piece| piece.cause.is_none() && piece.end > began);
         let distinct = beside
@@ -238,13 +243,17 @@ impl<'a> Waits<'a> {
         if ns >= SHORTEST_PIECE_NS {
             if !matches!(cause.tie, Tie::Lock | Tie::Order) {
                 origin = self.origin(track, cause).unwrap_or(origin);
-                self.note_counterpart(track, origin, at.time);
+                self.note_counterpart(track, origin, at.time, cause.tie);
             }
             let own = &mut self.tracks[track as usize];
             own.remember(Piece { end: at.time, ns, origin, cause: Some(at.track) });
             own.last_wait_end = at.time;
         }
         if cause.tie == Tie::Order {
+            if matches!(step.links.last(), Some(Link::Await { .. })) {
+                let idle = &mut self.tracks[track as usize].idle_ns;
+                *idle = idle.saturating_add(ns);
+            }
             return;
         }
         if let Some(work) = self.tracks[origin.track as usize].work.get_mut(&origin.site) {

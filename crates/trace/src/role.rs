@@ -27,9 +27,10 @@ macro_rules! roles {
 roles! {
     PLAIN = 0, "";
 
-    /// Takes a lock alone, unless `error` is set.
-    LOCK = 1, "lock,error";
-    LOCK_SHARED = 2, "lock,error";
+    /// Takes a lock alone, unless `error` is set. `timed` is 1 while a call that can give up is
+    /// under way.
+    LOCK = 1, "lock,error,timed";
+    LOCK_SHARED = 2, "lock,error,timed";
     UNLOCK = 3, "lock,error";
     CONDITION_WAIT = 4, "condition,lock,error";
     CONDITION_SIGNAL = 5, "condition,error";
@@ -39,7 +40,7 @@ roles! {
     SEMAPHORE_POST = 9, "semaphore,error";
     /// `thread` is the handle that the new thread's track states.
     THREAD_CREATE = 10, "routine,thread,error";
-    THREAD_JOIN = 11, "thread,error";
+    THREAD_JOIN = 11, "thread,error,timed";
     /// `pid` is the child whose state changed, and not positive if none did.
     CHILD_WAIT = 12, "pid";
 
@@ -73,7 +74,8 @@ roles! {
     /// Looks at a message and leaves it.
     PROBE = 40, "comm,peer,tag,bytes,request,error";
     /// Starts or completes requests, as its notes say. `request` is the first one given.
-    REQUESTS = 41, "request,count,error";
+    /// `any` is 1 while a call is under way that one completion would end.
+    REQUESTS = 41, "request,count,error,any";
     REQUEST_FREE = 42, "request,error";
     /// No member leaves before all have come. `bytes` is what this member gives.
     ALL_TO_ALL = 43, "comm,root,bytes,request,error";

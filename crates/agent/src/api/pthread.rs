@@ -9,8 +9,8 @@ traced! { Some(Api::Pthread);
     pthread_create(thread, attributes, routine, argument) THREAD_CREATE => create(thread, routine);
     pthread_join(thread, result) THREAD_JOIN => on(word(thread));
     pthread_tryjoin_np(thread, result) THREAD_JOIN => on(word(thread));
-    pthread_timedjoin_np(thread, result, until) THREAD_JOIN => on(word(thread));
-    pthread_clockjoin_np(thread, result, clock, until) THREAD_JOIN => on(word(thread));
+    pthread_timedjoin_np(thread, result, until) THREAD_JOIN => timed(thread);
+    pthread_clockjoin_np(thread, result, clock, until) THREAD_JOIN => timed(thread);
     wait(status) CHILD_WAIT => plain([], |pid| [int(pid)]);
     waitpid(which, status, options) CHILD_WAIT => plain([], |pid| [int(pid)]);
     wait3(status, options, usage) CHILD_WAIT => plain([], |pid| [int(pid)]);
@@ -18,8 +18,8 @@ traced! { Some(Api::Pthread);
 
     pthread_mutex_lock(lock) LOCK => on(word(lock));
     pthread_mutex_trylock(lock) LOCK => on(word(lock));
-    pthread_mutex_timedlock(lock, until) LOCK => on(word(lock));
-    pthread_mutex_clocklock(lock, clock, until) LOCK => on(word(lock));
+    pthread_mutex_timedlock(lock, until) LOCK => timed(lock);
+    pthread_mutex_clocklock(lock, clock, until) LOCK => timed(lock);
     pthread_mutex_unlock(lock) UNLOCK => on(word(lock));
 
     pthread_spin_lock(lock) LOCK => on(word(lock));
@@ -28,12 +28,12 @@ traced! { Some(Api::Pthread);
 
     pthread_rwlock_wrlock(lock) LOCK => on(word(lock));
     pthread_rwlock_trywrlock(lock) LOCK => on(word(lock));
-    pthread_rwlock_timedwrlock(lock, until) LOCK => on(word(lock));
-    pthread_rwlock_clockwrlock(lock, clock, until) LOCK => on(word(lock));
+    pthread_rwlock_timedwrlock(lock, until) LOCK => timed(lock);
+    pthread_rwlock_clockwrlock(lock, clock, until) LOCK => timed(lock);
     pthread_rwlock_rdlock(lock) LOCK_SHARED => on(word(lock));
     pthread_rwlock_tryrdlock(lock) LOCK_SHARED => on(word(lock));
-    pthread_rwlock_timedrdlock(lock, until) LOCK_SHARED => on(word(lock));
-    pthread_rwlock_clockrdlock(lock, clock, until) LOCK_SHARED => on(word(lock));
+    pthread_rwlock_timedrdlock(lock, until) LOCK_SHARED => timed(lock);
+    pthread_rwlock_clockrdlock(lock, clock, until) LOCK_SHARED => timed(lock);
     pthread_rwlock_unlock(lock) UNLOCK => on(word(lock));
 
     // glibc has two families of conditions, with different layouts.
@@ -67,6 +67,12 @@ unsafe fn create(call: Call<impl Parameters>, thread: usize, routine: usize) -> 
             error => [word(routine), 0, error],
         })
     }
+}
+
+#[inline(always)]
+unsafe fn timed(call: Call<impl Parameters>, object: usize) -> usize {
+    // SAFETY: reads nothing.
+    unsafe { plain(call, [word(object), 0, 1], |error| [word(object), int(error)]) }
 }
 
 #[inline(always)]

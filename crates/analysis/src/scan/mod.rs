@@ -33,7 +33,7 @@ use crate::profile::Profile;
 use crate::report::{ProcessRow, UnfinishedCall};
 use crate::sites::{SiteIndex, Sites};
 use crate::spool::Spool;
-use crate::stuck::{Last, Want};
+use crate::stuck::{Last, Need, Want};
 use crate::traffic::Traffic;
 
 #[derive(Clone, Copy)]
@@ -71,6 +71,15 @@ pub struct Scanned {
     pub busiest_calls: u64,
 }
 
+/// A track's latest run of polls.
+#[derive(Clone, Copy)]
+struct Polls {
+    site: SiteIndex,
+    since: u64,
+    until: u64,
+    is_busy: bool,
+}
+
 #[derive(Default)]
 struct TrackScan {
     is_queue: bool,
@@ -78,8 +87,9 @@ struct TrackScan {
     ended: Option<u64>,
     /// The site and end of its latest call from the user's code.
     latest: Option<(SiteIndex, u64)>,
-    /// The site and span of the polls that are its latest events.
-    polling: Option<(SiteIndex, u64, u64)>,
+    polling: Option<Polls>,
+    /// The end of its latest call from the user's code that was no poll.
+    settled: u64,
     /// Its outermost unfinished call, with the arguments.
     unfinished: Option<(SiteIndex, u64, Vec<u64>)>,
     is_in_step: bool,
@@ -140,6 +150,9 @@ impl Visitor for Scan<'_> {
         (scan.calls, scan.is_in_step) = (scan.calls + 1, is_step);
         if facts.is_users {
             scan.latest = Some((site, call.end));
+            if call.outcome == Outcome::Returned {
+                scan.settled = call.end;
+            }
         }
     }
 
@@ -220,7 +233,8 @@ impl Scan<'_> {
         match call.outcome {
             Outcome::Polled => {
                 self.chains[track].note_polls(call);
-                self.tracks[track].polling = Some((site, call.start, call.end)).filter(|_| is_wait);
+                self.tracks[track].polling =
+                    Some(Polls { site, since: call.start, until: call.end, is_busy: is_wait });
                 false
             }
             Outcome::Unfinished => {
@@ -252,24 +266,26 @@ impl Scan<'_> {
         let scan = &self.tracks[track];
         let (latest, since) = scan.latest.filter(|_| scan.ended.is_none())?;
         let uses_mpi = scan.uses_mpi;
-        let polling = scan
-            .polling
-            .filter(|&(site, _, until)| site == latest && end.saturating_sub(until) < NOTICED_NS);
+        let polling = scan.polling.filter(|polls| {
+            end.saturating_sub(polls.until) < NOTICED_NS && polls.until >= scan.settled
+        });
         let (site, start, arguments, outcome) = match (polling, &scan.unfinished) {
-            (Some((site, start, _)), unfinished) => {
-                let arguments = unfinished.as_ref().map(|(.., arguments)| arguments.clone());
-                (site, start, arguments.unwrap_or_default(), Outcome::Polled)
+            (Some(polls), unfinished)
+                if unfinished.as_ref().is_none_or(|&(site, ..)| site == polls.site) =>
+            {
+                (polls.site, polls.since, Vec::new(), Outcome::Polled)
             }
-            (None, Some((site, start, arguments))) => {
+            (_, Some((site, start, arguments))) => {
                 (*site, *start, arguments.clone(), Outcome::Unfinished)
             }
-            (None, None) => {
+            (_, None) => {
                 return Some(Last {
                     site: latest,
                     since,
                     is_inside: false,
                     uses_mpi,
                     wants: Vec::new(),
+                    need: Need::Nothing,
                 });
             }
         };
@@ -288,7 +304,20 @@ impl Scan<'_> {
         let mut wants = self.rank.as_mut().map_or_else(Vec::new, |rank| rank.wants(role, &call));
         let wanted = self.threads.wanted(role, &call, |track| self.tracks[track].ended.is_none());
         wants.extend(wanted.map(|(track, lock_site)| Want::Thread { track, lock_site }));
-        Some(Last { site, since: start, is_inside: true, uses_mpi, wants })
+        let need = match role {
+            _ if outcome == Outcome::Polled && polling.is_some_and(|polls| !polls.is_busy) => {
+                Need::Nothing
+            }
+            Role::LOCK | Role::LOCK_SHARED | Role::THREAD_JOIN if call.argument(2) != 0 => {
+                Need::Nothing
+            }
+            // If more are active than the call was given, it may be any of them that it wants.
+            Role::REQUESTS if call.argument(3) != 0 || wants.len() as u64 > call.argument(1) => {
+                Need::Any
+            }
+            _ => Need::All,
+        };
+        Some(Last { site, since: start, is_inside: true, uses_mpi, wants, need })
     }
 
     fn finish_tracks(&mut self, index: ProcessIndex) -> Vec<Track> {

@@ -9,22 +9,34 @@ use rustc_hash::FxHashMap;
 
 use super::Context;
 use super::chains::Chain;
-use crate::graph::{Link, Reason, SHORTEST_WAIT_NS};
+use crate::graph::{Link, Reason};
 use crate::layout::{ProcessIndex, TrackIndex};
 use crate::sites::SiteIndex;
 
 /// Free locks are forgotten when there are this many more locks than after the last time.
 const LOCKS_BETWEEN_PURGES: usize = 1 << 16;
 
-/// Who took a lock last.
+/// A call on a lock that takes this long has met another thread, if only in the cache.
+const SLOW_NS: u64 = 150;
+
+/// A thread's hold on a lock, which it took at `site`.
 #[derive(Clone, Copy)]
-struct Holder {
+struct Hold {
     track: usize,
     site: SiteIndex,
     is_shared: bool,
+    /// `None` while it lasts.
+    released: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Lock {
+    /// The hold that began last, or once one has ended, that one.
+    last: Hold,
+    /// The last hold that was not shared, which is what readers wait for.
+    exclusive: Option<Hold>,
     /// How many hold it: readers, or the levels of a recursive lock.
     holds: u32,
-    released: u64,
 }
 
 pub struct Threads<'a> {
@@ -32,7 +44,7 @@ pub struct Threads<'a> {
     process: ProcessIndex,
     first_track: TrackIndex,
     is_alone: bool,
-    locks: FxHashMap<u64, Holder>,
+    locks: FxHashMap<u64, Lock>,
     purge_at: usize,
     /// By handle: the creating track, and the start and end of its call.
     created: FxHashMap<u64, Vec<(usize, u64, u64)>>,
@@ -84,33 +96,55 @@ impl<'a> Threads<'a> {
 
     #[inline]
     fn link(&mut self, track: usize, site: SiteIndex, role: Role, call: &Call) -> Option<Link> {
-        let (object, is_slow) = (call.argument(0), call.total_ns >= SHORTEST_WAIT_NS);
+        let (object, is_slow) = (call.argument(0), call.total_ns >= SLOW_NS);
         match role {
             Role::LOCK | Role::LOCK_SHARED => {
                 let is_shared = role == Role::LOCK_SHARED;
                 let before = match call.argument(1) {
-                    0 => self.take_lock(object, track, site, is_shared),
+                    0 => self.take_lock(object, Hold { track, site, is_shared, released: None }),
                     // A timed lock that gave up has waited too.
                     _ => self.locks.get(&object).copied(),
                 };
-                let holder = before
-                    .filter(|h| is_slow && h.track != track && !(is_shared && h.is_shared))?;
+                let hold = before
+                    .filter(|_| is_slow)
+                    .and_then(|lock| if is_shared { lock.exclusive } else { Some(lock.last) });
+                let hold = hold.filter(|hold| hold.track != track)?;
                 // The holder's unlock can return after this call has, and is then not seen yet.
-                let time = if holder.holds > 0 { call.end } else { holder.released };
+                let time = hold.released.unwrap_or(call.end);
                 let (track, reason) =
-                    (self.first_track + holder.track as TrackIndex, Reason::Lock(holder.site));
-                (time > call.start).then_some(Link::After { track, time, reason })
+                    (self.first_track + hold.track as TrackIndex, Reason::Lock(hold.site));
+                (time.saturating_add(call.total_ns) > call.start).then_some(Link::After {
+                    track,
+                    time,
+                    reason,
+                })
             }
             Role::UNLOCK => {
-                let holder = self.locks.get_mut(&object)?;
-                if holder.is_shared || holder.track == track {
-                    (holder.holds, holder.released) = (holder.holds.saturating_sub(1), call.start);
+                let lock = self.locks.get_mut(&object)?;
+                let released = Some(call.start);
+                if let Some(hold) = lock
+                    .exclusive
+                    .as_mut()
+                    .filter(|hold| hold.track == track && hold.released.is_none())
+                {
+                    hold.released = released;
+                    if lock.last.track == track {
+                        (lock.last.released, lock.holds) = (released, lock.holds.saturating_sub(1));
+                    }
+                } else if lock.last.is_shared || lock.last.track == track {
+                    lock.holds = lock.holds.saturating_sub(1);
+                    if lock.holds == 0 {
+                        lock.last = Hold { track, released, ..lock.last };
+                    }
                 }
-                is_slow.then_some(Link::Wake { lock_site: holder.site })
+                is_slow.then_some(Link::Wake { lock_site: lock.last.site })
             }
             Role::CONDITION_WAIT => {
-                let holder = Holder { track, site, is_shared: false, holds: 1, released: 0 };
-                self.locks.insert(call.argument(1), holder);
+                self.release(call.argument(1), track);
+                self.take_lock(
+                    call.argument(1),
+                    Hold { track, site, is_shared: false, released: None },
+                );
                 Some(Link::Await { object })
             }
             Role::SEMAPHORE_WAIT => is_slow.then_some(Link::Await { object }),
@@ -141,27 +175,23 @@ impl<'a> Threads<'a> {
         }
     }
 
-    /// Returns the lock's holder before this one.
+    /// Returns the lock as it was before.
     #[inline]
-    fn take_lock(
-        &mut self,
-        lock: u64,
-        track: usize,
-        site: SiteIndex,
-        is_shared: bool,
-    ) -> Option<Holder> {
-        let mut new = Holder { track, site, is_shared, holds: 1, released: 0 };
-        if let Some(holder) = self.locks.get_mut(&lock) {
-            if (is_shared && holder.is_shared) || (holder.track == track && holder.holds > 0) {
-                new.holds = holder.holds.saturating_add(1);
+    fn take_lock(&mut self, address: u64, hold: Hold) -> Option<Lock> {
+        let mut new =
+            Lock { last: hold, exclusive: Some(hold).filter(|_| !hold.is_shared), holds: 1 };
+        if let Some(lock) = self.locks.get_mut(&address) {
+            if (hold.is_shared && lock.last.is_shared) || lock.last.track == hold.track {
+                new.holds = lock.holds.saturating_add(1);
             }
-            return Some(std::mem::replace(holder, new));
+            new.exclusive = new.exclusive.or(lock.exclusive);
+            return Some(std::mem::replace(lock, new));
         }
         if self.locks.len() >= self.purge_at {
-            self.locks.retain(|_, holder| holder.holds > 0);
+            self.locks.retain(|_, lock| lock.holds > 0);
             self.purge_at = 2 * self.locks.len() + LOCKS_BETWEEN_PURGES;
         }
-        self.locks.insert(lock, new)
+        self.locks.insert(address, new)
     }
 
     pub fn thread_ended(&mut self, track: usize, time: u64) {
@@ -186,11 +216,15 @@ impl<'a> Threads<'a> {
         is_alive: impl Fn(usize) -> bool,
     ) -> Option<(TrackIndex, Option<SiteIndex>)> {
         let (track, site) = match role {
-            Role::LOCK | Role::LOCK_SHARED => self
-                .locks
-                .get(&call.argument(0))
-                .filter(|h| h.holds > 0)
-                .map(|h| (h.track, Some(h.site)))?,
+            Role::LOCK | Role::LOCK_SHARED => {
+                let is_known = |lock: &&Lock| {
+                    lock.holds > 0 && !(lock.last.is_shared && role == Role::LOCK_SHARED)
+                };
+                self.locks
+                    .get(&call.argument(0))
+                    .filter(is_known)
+                    .map(|lock| (lock.last.track, Some(lock.last.site)))?
+            }
             Role::THREAD_JOIN => {
                 let mut tracks = (0..self.context.layout.tracks(self.process).len()).rev();
                 (
@@ -207,8 +241,8 @@ impl<'a> Threads<'a> {
 
     /// A thread that is in a condition wait does not hold its lock.
     pub fn release(&mut self, lock: u64, track: usize) {
-        if let Some(holder) = self.locks.get_mut(&lock).filter(|holder| holder.track == track) {
-            holder.holds = 0;
+        if let Some(lock) = self.locks.get_mut(&lock).filter(|lock| lock.last.track == track) {
+            lock.holds = 0;
         }
     }
 }

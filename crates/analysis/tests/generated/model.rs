@@ -233,6 +233,10 @@ impl Job {
     /// Returns how long the run took.
     pub fn finish(mut self) -> u64 {
         self.meet("MPI_Finalize", Role::MPI_FINALIZE, WORLD, 999);
+        self.exit()
+    }
+
+    pub fn exit(self) -> u64 {
         let end = |member: &Member| End {
             ending: Ending::Exited,
             ticks: member.host.ticks(member.now),

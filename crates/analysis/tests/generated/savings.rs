@@ -212,17 +212,30 @@ fn two_causes_are_ranked_and_added_up() {
 }
 
 #[test]
+fn equally_long_paths_are_worth_fixing_only_together() {
+    let report = report_of(4, |job| two_pairs(job, &[60 * MS, 20 * MS, 20 * MS, 60 * MS]));
+    assert_eq!((savings(&report), crate::ms(report.saving_ns)), (vec![(24, 0), (26, 0)], 400));
+    assert!(
+        report.findings[0]
+            .sentence
+            .ends_with("saves 400 ms (33%), but only together with the other fixes")
+    );
+}
+
+#[test]
 fn work_done_in_turns_has_nothing_to_balance() {
-    let report = report_of(2, |job| {
-        for turn in 0..20 {
-            let (from, to) = (turn % 2, 1 - turn % 2);
-            job.work(from, 10 * MS);
-            job.send(from, to, 0, 5);
-            job.receive(to, from, 0, 6);
-        }
-    });
-    assert_eq!(savings(&report), []);
-    assert!(report.verdict.unwrap().starts_with("Waiting takes up to 50%"));
+    for (work, lines_apart) in [([10, 10], 0), ([10, 10], 10), ([15, 5], 10)] {
+        let report = report_of(2, |job| {
+            for turn in 0..20 {
+                let (from, to) = (turn % 2, 1 - turn % 2);
+                job.work(from, work[from] * MS);
+                job.send(from, to, 0, 5 + lines_apart * from as u32);
+                job.receive(to, from, 0, 6 + lines_apart * to as u32);
+            }
+        });
+        assert_eq!(savings(&report), []);
+        assert!(report.verdict.unwrap().starts_with("Waiting takes up to"));
+    }
 }
 
 #[test]

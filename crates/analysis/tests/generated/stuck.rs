@@ -114,3 +114,38 @@ fn a_wait_wants_its_posted_receives() {
     });
     assert_eq!(circle(&report), [0, 1]);
 }
+
+#[test]
+fn a_wait_for_any_request_ends_if_one_sender_can_go_on() {
+    for (is_any, expected) in [(1, vec![]), (0, vec![0, 1])] {
+        let report = killed(3, 5000, |job| {
+            [1, 2].into_iter().for_each(|from| job.post(0, from, 0, false, 5));
+            job.hang(0, "MPI_Wait…", Role::REQUESTS, 6, &[0x1000, 2, 0, is_any]);
+            receives(job, 1, 0, 0);
+        });
+        assert_eq!(circle(&report), expected);
+    }
+}
+
+#[test]
+fn different_collectives_deadlock() {
+    let report = killed(2, 5000, |job| {
+        reduces(job, 0);
+        job.hang(1, "MPI_Barrier", Role::ALL_TO_ALL, 21, &[WORLD]);
+    });
+    assert_eq!(circle(&report), [0, 1]);
+    assert_eq!(circle(&killed(2, 5000, |job| (0..2).for_each(|rank| reduces(job, rank)))), [0; 0]);
+}
+
+#[test]
+fn a_rank_that_exits_under_its_call_waited_for_one_that_has_ended() {
+    let folder = TempDir::new().unwrap();
+    let mut job = Job::new(folder.path(), 2);
+    receives(&mut job, 0, 1, 0);
+    job.work(0, 5000 * MS);
+    job.exit();
+    assert_eq!(
+        analysed(&folder).verdict.unwrap(),
+        "Deadlock: rank 0 waits in MPI_Recv at app.c:10 for rank 1, which has ended."
+    );
+}

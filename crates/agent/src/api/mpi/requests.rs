@@ -66,7 +66,8 @@ pub unsafe fn completes(
 
         let is_active = |&handle: &u64| handle != library.no_request as u64;
         let first = handles.iter().copied().find(is_active).unwrap_or(0);
-        let returned = call.make([first, count as u64]);
+        let needs_one = matches!(which, Which::Any(_) | Which::Some(..));
+        let returned = call.make([first, count as u64, 0, needs_one.into()]);
         let error = abi.receive_error(returned.result);
         let arguments = [first, count as u64, error];
         let is_partial =
