@@ -82,8 +82,7 @@ pub fn find(
         let (mut reader, mut shares) = (StepReader::new(graph, track), Shares::default());
         let (mut collect, mut pool) =
             (shares.collector(graph, &stretches[track as usize]), plan.pooler(track));
-        while reader.advance() {
-            let step = reader.step();
+        while let Some(step) = reader.advance() {
             collect(&step);
             pool(&step);
         }

@@ -190,11 +190,10 @@ fn rough_offsets(graph: &Graph, layout: &Layout, hosts: &[Host], count: usize) -
         let starts = |step: &Step| {
             matches!(step.links.last(), Some(Link::Collective { part: Part::Starts, .. }))
         };
-        if (0..16).take_while(|_| reader.advance() && !starts(&reader.step())).count() < 16
-            && starts(&reader.step())
-        {
-            let (end, offset) =
-                (reader.step().end as f64, &mut offsets[hosts[track as usize] as usize]);
+        let mut first_steps =
+            (0..16).map_while(|_| reader.advance().map(|step| (starts(&step), step.end)));
+        if let Some((_, end)) = first_steps.find(|&(is_start, _)| is_start) {
+            let (end, offset) = (end as f64, &mut offsets[hosts[track as usize] as usize]);
             let first = *first_ends
                 .entry(layout.job_of(layout.owner(track)))
                 .or_insert(end + offset.unwrap_or(0.0));

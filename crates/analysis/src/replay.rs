@@ -50,30 +50,31 @@ struct Pool {
     members: usize,
 }
 
-/// A track's part in a pool, and how far through its turns it is.
+/// A track's part in a pool, and how far through its turns it is. Members that take more turns
+/// than others have more of them in each window.
 #[derive(Clone, Copy)]
 pub struct Part {
     site: SiteIndex,
-    lane: usize,
+    /// The turns left in the current window, and a sum or share of work for it.
+    left: u64,
+    work: f64,
+    /// 1 in the lanes that have this fix.
+    lanes: Lanes,
     pool: usize,
     turns: u64,
-    turn: u64,
-    /// The current window, and its first turn and the next one's.
-    window: u64,
-    span: (u64, u64),
+    /// The first turn after the current window, and that window.
+    next: u64,
+    window: usize,
 }
 
 impl Part {
-    /// Takes a turn. Members that take more turns than others have more of them in each window.
-    #[inline]
-    fn advance(&mut self, windows: u64) -> usize {
-        if self.turn >= self.span.1 {
-            self.window = (self.turn * windows / self.turns).min(windows - 1);
-            self.span =
-                (self.turn, ((self.window + 1) * self.turns).div_ceil(windows).max(self.turn + 1));
-        }
-        self.turn += 1;
-        self.window as usize
+    /// Enters the next window, and returns its number of turns.
+    fn enter(&mut self, pool: &Pool) -> u64 {
+        let (windows, first) = (pool.windows.len() as u64, self.next);
+        let window = (first * windows / self.turns).min(windows - 1);
+        self.next = ((window + 1) * self.turns).div_ceil(windows).max(first + 1);
+        (self.window, self.left) = (window as usize, self.next - first);
+        self.left
     }
 }
 
@@ -115,15 +116,17 @@ impl Plan {
         let turns = |&(track, site): &(TrackIndex, SiteIndex)| {
             tracks[track as usize].work.get(&site).map_or(1, |work| work.count)
         };
+        let lanes = Lanes(std::array::from_fn(|at| f64::from(at == lane || at == ALL)));
         for member @ &(track, site) in sharing {
             let part = Part {
                 site,
-                lane,
+                left: 0,
+                work: 0.0,
+                lanes,
                 pool: self.pools.len(),
                 turns: turns(member),
-                turn: 0,
+                next: 0,
                 window: 0,
-                span: (0, 0),
             };
             self.parts[track as usize].push(part);
         }
@@ -137,11 +140,20 @@ impl Plan {
     /// A function to call with each of the track's steps, before the replay.
     pub fn pooler(&self, track: TrackIndex) -> impl FnMut(&Step) {
         let mut parts = self.parts[track as usize].clone();
+        #[inline(always)]
         move |step| {
-            let Some(work) = step.work else { return };
-            for part in parts.iter_mut().filter(|part| part.site == step.site) {
-                let windows = &self.pools[part.pool].windows;
-                windows[part.advance(windows.len() as u64)].fetch_add(work, Relaxed);
+            let Some((work, part)) =
+                step.work.zip(parts.iter_mut().find(|part| part.site == step.site))
+            else {
+                return;
+            };
+            let pool = &self.pools[part.pool];
+            if part.left == 0 {
+                part.enter(pool);
+            }
+            (part.left, part.work) = (part.left - 1, part.work + float(work));
+            if part.left == 0 {
+                pool.windows[part.window].fetch_add(std::mem::take(&mut part.work) as u64, Relaxed);
             }
         }
     }
@@ -183,18 +195,16 @@ impl Listener for Replay {
     #[inline(always)]
     fn arrive(&mut self, track: TrackIndex, step: &Step) -> Lanes {
         let mut start = self.shifts[track as usize].plus(float(step.start));
-        if let Some(work) = step.work {
-            for part in
-                self.plan.parts[track as usize].iter_mut().filter(|part| part.site == step.site)
-            {
+        let part = self.plan.parts[track as usize].iter_mut().find(|part| part.site == step.site);
+        if let Some((work, part)) = step.work.zip(part) {
+            if part.left == 0 {
                 let pool = &self.plan.pools[part.pool];
-                let total = pool.windows[part.advance(pool.windows.len() as u64)].load(Relaxed);
-                let change = float(total)
-                    / float(pool.members as u64 * (part.span.1 - part.span.0))
-                    - float(work);
-                start.0[part.lane] += change;
-                start.0[ALL] += change;
+                let turns = part.enter(pool) * pool.members as u64;
+                part.work = float(pool.windows[part.window].load(Relaxed)) / float(turns);
             }
+            part.left -= 1;
+            let change = part.work - float(work);
+            start = Lanes(std::array::from_fn(|lane| start.0[lane] + change * part.lanes.0[lane]));
         }
         self.starts[track as usize] = start;
         start
@@ -220,9 +230,10 @@ impl Listener for Replay {
             _ => cause.filter(|cause| cause.tie == Tie::Lock).map(|_| step.site),
         };
         if let Some(lane) = lock.and_then(|site| self.plan.free_locks[site.0 as usize]) {
-            [lane, ALL]
-                .into_iter()
-                .for_each(|lane| shift.0[lane] = start.0[lane] - float(step.end));
+            let free = start.plus(-float(step.end));
+            shift = Lanes(std::array::from_fn(|at| {
+                if at == lane || at == ALL { free.0[at] } else { shift.0[at] }
+            }));
         }
         self.shifts[track as usize] = shift;
     }

@@ -68,6 +68,9 @@ impl Stream {
 
     #[inline(always)]
     pub fn put<const N: usize>(&mut self, values: [u64; N]) {
+        if values.iter().fold(0, |all, value| all | value) < 0x80 {
+            return self.put_bytes(&values.map(|value| value as u8));
+        }
         let (room, mut at) = (self.room(N * MAX_NUMBER_BYTES), 0);
         for mut value in values {
             while value >= 0x80 {
@@ -80,6 +83,7 @@ impl Stream {
         self.used += at;
     }
 
+    #[inline(always)]
     pub fn put_bytes(&mut self, bytes: &[u8]) {
         self.room(bytes.len()).copy_from_slice(bytes);
         self.used += bytes.len();
@@ -163,17 +167,24 @@ pub struct Numbers<'a>(pub &'a [u8]);
 impl Numbers<'_> {
     #[inline(always)]
     pub fn take(&mut self) -> u64 {
-        let (mut value, mut shift) = (0, 0);
-        while let [byte, rest @ ..] = self.0 {
-            self.0 = rest;
-            value |= u64::from(byte & 0x7f).wrapping_shl(shift);
-            if *byte < 0x80 {
-                break;
+        let value;
+        (value, self.0) = match *self.0 {
+            [low @ ..0x80, ref rest @ ..] => (low.into(), rest),
+            [low, high @ ..0x80, ref rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(high) << 7, rest)
             }
-            shift += 7;
-        }
+            [] => return 0,
+            _ => long_number(self.0),
+        };
         value
     }
+}
+
+#[inline(never)]
+fn long_number(bytes: &[u8]) -> (u64, &[u8]) {
+    let size = bytes.iter().position(|&byte| byte < 0x80).map_or(bytes.len(), |last| last + 1);
+    let (number, rest) = bytes.split_at(size);
+    (number.iter().rev().fold(0, |value, &byte| value << 7 | u64::from(byte & 0x7f)), rest)
 }
 
 #[cfg(test)]

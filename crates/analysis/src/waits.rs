@@ -236,9 +236,6 @@ impl<'a> Waits<'a> {
     fn waited(&mut self, track: TrackIndex, step: &Step, cause: &Cause<()>) {
         let (at, ns) = (cause.source.at, cause.source.at.time - step.start);
         self.edge(track, at);
-        if ns < SHORTEST_WAIT_NS {
-            return;
-        }
         let mut origin = Origin { track: at.track, site: cause.source.site };
         if ns >= SHORTEST_PIECE_NS {
             if !matches!(cause.tie, Tie::Lock | Tie::Order) {
@@ -309,9 +306,10 @@ impl Listener for Waits<'_> {
 
     #[inline(always)]
     fn leave(&mut self, track: TrackIndex, step: &Step, cause: Option<&Cause<()>>) {
-        if let Some(cause) =
-            cause.filter(|c| c.source.at.time > step.start && c.source.at.track != track)
-        {
+        if let Some(cause) = cause.filter(|c| {
+            c.source.at.time >= step.start.saturating_add(SHORTEST_WAIT_NS)
+                && c.source.at.track != track
+        }) {
             self.waited(track, step, cause);
         }
     }

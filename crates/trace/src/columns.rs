@@ -127,20 +127,15 @@ impl Packer {
     }
 }
 
-/// Where a column goes on, and its last value.
-#[derive(Clone, Copy)]
-struct Reading {
-    at: usize,
-    previous: u64,
-}
-
 /// Keeps its buffers from one chunk to the next.
 #[derive(Default)]
 pub struct Unpacker {
     zstd: zstd::bulk::Decompressor<'static>,
     frames: [Vec<u8>; 3],
+    /// Each with the place in the table of its columns' sizes.
     shapes: Vec<(Head, usize)>,
-    columns: Vec<Reading>,
+    /// For each shape, where its records start.
+    places: Vec<Vec<u32>>,
 }
 
 fn decompress(
@@ -173,37 +168,68 @@ impl Unpacker {
         let [table, times, bodies] = &self.frames;
 
         let mut at = 0;
-        let mut starts = [0_usize; 2];
         self.shapes.clear();
-        self.columns.clear();
         for _ in 0..take(table, &mut at)? {
             let head = Head(take(table, &mut at)?);
-            self.shapes.push((head, self.columns.len()));
-            for index in 0..TIME_COLUMNS + head.body_words() {
-                let start = &mut starts[usize::from(index >= TIME_COLUMNS)];
-                self.columns.push(Reading { at: *start, previous: 0 });
-                *start = start.checked_add(usize::try_from(take(table, &mut at)?).ok()?)?;
+            self.shapes.push((head, at));
+            for _ in 0..TIME_COLUMNS + head.body_words() {
+                take(table, &mut at)?;
             }
+        }
+        self.places.resize_with(self.shapes.len(), Vec::new);
+        self.places.iter_mut().for_each(Vec::clear);
+        let mut used = 0;
+        while at < table.len() && used < words.len() {
+            let shape = take(table, &mut at)? as usize;
+            self.places.get_mut(shape)?.push(used as u32);
+            used += 1 + self.shapes[shape].0.body_words();
+        }
+        if (at, used) != (table.len(), words.len()) {
+            return None;
         }
 
-        let mut rest = words;
-        while at < table.len() {
-            let &(mut head, first) = self.shapes.get(take(table, &mut at)? as usize)?;
-            let (record, after) = rest.split_at_mut_checked(1 + head.body_words())?;
-            rest = after;
-            let ([gaps, durations], fields) = self.columns[first..].split_first_chunk_mut()?;
-            if head.is_short() {
-                head = head.timed(take(times, &mut gaps.at)?, take(times, &mut durations.at)?);
+        // A column at a time, so that its place and last value stay in registers.
+        let (mut times, mut bodies) = (&times[..], &bodies[..]);
+        for (&(head, mut sizes), places) in self.shapes.iter().zip(&self.places) {
+            let mut size = || usize::try_from(take(table, &mut sizes)?).ok();
+            let (gaps, durations) = (times.split_off(..size()?)?, times.split_off(..size()?)?);
+            let (mut gap_at, mut duration_at) = (0, 0);
+            for &place in places {
+                words[place as usize] = match head.is_short() {
+                    true => {
+                        head.timed(take(gaps, &mut gap_at)?, take(durations, &mut duration_at)?).0
+                    }
+                    false => head.0,
+                };
             }
-            record[0] = head.0;
-            for (word, column) in record[1..].iter_mut().zip(fields) {
-                let difference = unzigzag(take(bodies, &mut column.at)?);
-                column.previous = column.previous.wrapping_add(difference);
-                *word = column.previous;
+            for field in 1..=head.body_words() {
+                fill(bodies.split_off(..size()?)?, places, words.get_mut(field..)?)?;
             }
         }
-        rest.is_empty().then_some(())
+        Some(())
     }
+}
+
+/// Decodes a body column into its places.
+#[inline(always)]
+fn fill(column: &[u8], places: &[u32], words: &mut [u64]) -> Option<()> {
+    let mut value = 0_u64;
+    let mut put = |place: u32, code: u64| {
+        value = value.wrapping_add(unzigzag(code));
+        words[place as usize] = value;
+    };
+    let Some((&first, others)) = places.split_first() else { return Some(()) };
+    let mut at = 0;
+    put(first, take(column, &mut at)?);
+    // Most arguments change little or never, and then take a byte each.
+    if column.len() - at == others.len() {
+        others.iter().zip(&column[at..]).for_each(|(&place, &code)| put(place, code.into()));
+        return Some(());
+    }
+    for &place in others {
+        put(place, take(column, &mut at)?);
+    }
+    Some(())
 }
 
 #[cfg(test)]

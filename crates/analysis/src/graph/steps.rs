@@ -24,6 +24,14 @@ const AFTER: u64 = 12;
 const WAKE: u64 = 13;
 const SPENT: u64 = 14;
 
+// A step opens with its site, the gap before it and its length, in one load. If they do not fit,
+// the site is `LONG_SITE` and three numbers follow.
+const HEAD_BYTES: usize = 7;
+const SITE_BITS: u32 = 12;
+const GAP_BITS: u32 = 23;
+const LENGTH_BITS: u32 = 21;
+const LONG_SITE: u64 = (1 << SITE_BITS) - 1;
+
 // The byte before a step's links holds their size, and whether tracks meet there.
 const IS_MEETING: u8 = 0x80;
 const MANY_LINKS: u8 = 0x7f;
@@ -49,14 +57,22 @@ pub struct StepWriter {
 
 impl StepWriter {
     /// A step that encloses earlier ones is cut to begin after them.
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self, spool: &Spool, site: SiteIndex, start: u64, end: u64) {
         self.close_step();
         self.stream.end_record(spool);
         let start = start.max(self.last_end);
-        self.stream.put([site.0.into(), start - self.last_end, end.saturating_sub(start)]);
+        let (site, gap, length) =
+            (u64::from(site.0), start - self.last_end, end.saturating_sub(start));
+        if site < LONG_SITE && gap >> GAP_BITS | length >> LENGTH_BITS == 0 {
+            let head = site | gap << SITE_BITS | length << (SITE_BITS + GAP_BITS);
+            self.stream.put_bytes(&head.to_le_bytes()[..HEAD_BYTES]);
+        } else {
+            self.stream.put_bytes(&LONG_SITE.to_le_bytes()[..HEAD_BYTES]);
+            self.stream.put([site, gap, length]);
+        }
         self.links = self.stream.mark();
-        self.stream.put([0]);
+        self.stream.put_bytes(&[0]);
         self.last_end = end.max(start);
         self.count += 1;
     }
@@ -285,36 +301,58 @@ impl<'a> StepReader<'a> {
         false
     }
 
-    /// Moves on, and returns whether there was another step.
+    /// Moves on to the next step, if there is one.
     #[inline(always)]
-    pub fn advance(&mut self) -> bool {
+    pub fn advance(&mut self) -> Option<Step<'_>> {
         if self.links.1 as usize >= self.block.len() && !self.load() {
-            return false;
+            return None;
         }
-        let mut numbers = Numbers(&self.block[self.links.1 as usize..]);
-        self.site = SiteIndex(numbers.take() as u32);
-        let mut start = self.last_end.wrapping_add(numbers.take());
-        let mut end = start.wrapping_add(numbers.take());
+        let (head, mut links) = self.block.get(self.links.1 as usize..)?.split_first_chunk()?;
+        let bits = |shift: u32, count: u32| u64::from_le_bytes(*head) >> shift & ((1 << count) - 1);
+        let (mut site, mut gap, mut length) = (
+            bits(0, SITE_BITS),
+            bits(SITE_BITS, GAP_BITS),
+            bits(SITE_BITS + GAP_BITS, LENGTH_BITS),
+        );
+        let mut summary = head[HEAD_BYTES];
+        if site == LONG_SITE {
+            let mut numbers = Numbers(&self.block[self.links.1 as usize + HEAD_BYTES..]);
+            (site, gap, length) = (numbers.take(), numbers.take(), numbers.take());
+            (summary, links) = numbers.0.split_first().map(|(&summary, links)| (summary, links))?;
+        }
+        self.site = SiteIndex(site as u32);
+        let mut start = self.last_end.wrapping_add(gap);
+        let mut end = start.wrapping_add(length);
         self.last_end = end;
         if self.is_corrected {
             (start, end) = (self.track.correction.apply(start), self.track.correction.apply(end));
         }
         let previous_end = self.end;
-        (self.previous_end, self.start, self.end) =
-            (previous_end, start.max(previous_end), end.max(start).max(previous_end));
+        start = start.max(previous_end);
+        end = end.max(start);
 
-        let (&summary, links) = numbers.0.split_first().unwrap_or((&0, &[]));
         let size = match summary & MANY_LINKS {
             MANY_LINKS => size_of_links(links),
             size => size.into(),
         };
         let first = self.block.len() - links.len();
-        self.links = (first as u32, (first + size) as u32);
-        let earlier = if self.is_meeting { 0 } else { self.work };
-        self.work = earlier.saturating_add(self.start - previous_end);
-        self.is_meeting = summary & IS_MEETING != 0;
+        let work =
+            (start - previous_end).saturating_add(if self.is_meeting { 0 } else { self.work });
+        let is_meeting = summary & IS_MEETING != 0;
+        (self.previous_end, self.start, self.end) = (previous_end, start, end);
+        (self.links, self.work, self.is_meeting) =
+            ((first as u32, (first + size) as u32), work, is_meeting);
         self.left = self.left.saturating_sub(1);
-        true
+        // Not read back from `self`: wide loads of what was just stored would stall.
+        let links = Links { numbers: Numbers(links.get(..size)?), step_end: end };
+        Some(Step {
+            site: self.site,
+            previous_end,
+            start,
+            end,
+            work: is_meeting.then_some(work),
+            links,
+        })
     }
 }
 
@@ -361,6 +399,7 @@ mod tests {
         fn steps_come_back_as_written(steps in vec((any::<[u32; 3]>(), vec(any::<(u8, u32, u32, u32, u64)>(), 0..20)), 1..500)) {
             let (spool, mut writer, mut written) = (Spool::default(), StepWriter::default(), Vec::new());
             for ([site, gap, length], links) in steps {
+                let [site, gap, length] = [site, gap, length].map(|bits| bits >> (bits % 32));
                 let start = writer.last_end + u64::from(gap);
                 let end = start + u64::from(length);
                 let links: Vec<_> = links.into_iter().map(|seed| link(end, seed)).collect();
@@ -371,11 +410,11 @@ mod tests {
             let graph = Graph { spool, tracks: vec![writer.finish(0)], channels: Vec::new() };
             let mut reader = StepReader::new(&graph, 0);
             for expected in written {
-                prop_assert!(reader.advance());
+                prop_assert!(reader.advance().is_some());
                 let step = reader.step();
                 prop_assert_eq!((step.site, step.start, step.end, step.links.collect::<Vec<_>>()), expected);
             }
-            prop_assert!(!reader.advance());
+            prop_assert!(reader.advance().is_none());
         }
     }
 }

@@ -233,19 +233,18 @@ impl<L: Listener> Sweep<'_, L> {
             self.end(track, process, &reader.step(), pending);
         }
         loop {
-            if *turn != Turn::Start {
-                if !reader.advance() {
-                    return None;
-                }
-                if !*is_alone {
+            let is_last = reader.left == u64::from(*turn != Turn::Start);
+            let step = match *turn {
+                Turn::Start => reader.step(),
+                _ if *is_alone => reader.advance()?,
+                _ => {
                     *turn = Turn::Start;
-                    return Some(reader.step().start);
+                    return Some(reader.advance()?.start);
                 }
-            }
-            let step = reader.step();
+            };
             self.start(track, process, &step, pending);
             *turn = Turn::End;
-            if reader.left == 0 && *is_tied {
+            if is_last && *is_tied {
                 self.active[process as usize] -= 1;
             }
             ahead += 1;
@@ -402,7 +401,7 @@ impl<L: Listener> Sweep<'_, L> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn end(
         &mut self,
         track: TrackIndex,

@@ -74,7 +74,7 @@ impl Chain {
         self.polling_before(start).map_or(start, |(since, _)| since)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn begin(
         &mut self,
         spool: &Spool,

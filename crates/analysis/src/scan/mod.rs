@@ -201,7 +201,7 @@ impl Scan<'_> {
         Some(call.total_ns)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn mpi_call(&mut self, track: usize, site: SiteIndex, call: &Call) -> bool {
         let (role, selection) = (self.context.sites.facts(site).role, self.context.selection);
         self.time.add(track, role, call.start, call.end);
