@@ -16,6 +16,7 @@ mod graph;
 mod histogram;
 mod layout;
 mod path;
+mod prefetch;
 mod profile;
 mod replay;
 pub mod report;

@@ -9,6 +9,7 @@ use crate::fixes::{Change, Fix, MAX_FIXES};
 use crate::graph::sweep::{Cause, Listener, Moment, Stamp, Tie};
 use crate::graph::{Graph, Link, Step};
 use crate::layout::TrackIndex;
+use crate::prefetch::prefetch_all;
 use crate::sites::{SiteIndex, Sites};
 use crate::waits::TrackWaits;
 
@@ -187,6 +188,17 @@ impl Replay {
 
 impl Listener for Replay {
     type Stamp = Lanes;
+
+    #[inline(always)]
+    fn expect(&self, track: TrackIndex, is_next: bool) {
+        let track = track as usize;
+        if is_next {
+            prefetch_all(&self.plan.parts[track][..]);
+        } else {
+            [&self.shifts[track], &self.starts[track]].into_iter().for_each(prefetch_all);
+            prefetch_all(&self.plan.parts[track]);
+        }
+    }
 
     fn born(&mut self, track: TrackIndex, parent: Moment) {
         self.shifts[track as usize] = self.shifts[parent.track as usize];

@@ -11,6 +11,7 @@ use crate::filter::Selection;
 use crate::graph::sweep::{Cause, Listener, Moment, RUN_AHEAD, Tie};
 use crate::graph::{Graph, Link, SHORTEST_WAIT_NS, Step};
 use crate::layout::{CommIndex, TrackIndex};
+use crate::prefetch::{prefetch, prefetch_all};
 use crate::sites::SiteIndex;
 use crate::spool::Stream;
 
@@ -131,6 +132,8 @@ pub struct TrackWaits {
     history: Vec<Piece>,
     pieces: usize,
     last_wait_end: u64,
+    /// Where its latest wait was added up. The next one usually goes to the same places.
+    latest: [usize; 3],
 }
 
 impl TrackWaits {
@@ -264,8 +267,13 @@ impl<'a> Waits<'a> {
             );
             waits.causes.add((at.track, cause.source.site), wait);
             waits.origins.add((origin.site, origin.track == at.track), wait);
+            [
+                std::ptr::from_mut(waits).addr(),
+                waits.causes.entries.as_ptr().addr(),
+                waits.origins.entries.as_ptr().addr(),
+            ]
         };
-        add(&mut own.waits, step.start, at.time);
+        own.latest = add(&mut own.waits, step.start, at.time);
         if !self.selection.is_all
             && let Some((start, end)) = self.selection.clip(track, step.site, step.start, at.time)
         {
@@ -276,6 +284,17 @@ impl<'a> Waits<'a> {
 
 impl Listener for Waits<'_> {
     type Stamp = ();
+
+    #[inline(always)]
+    fn expect(&self, track: TrackIndex, is_next: bool) {
+        let own = &self.tracks[track as usize];
+        if is_next {
+            prefetch(own.history.as_ptr().wrapping_add(own.pieces % HISTORY).wrapping_sub(1));
+            own.latest.iter().for_each(|&address| prefetch(address as *const u8));
+        } else {
+            prefetch_all(own);
+        }
+    }
 
     fn born(&mut self, track: TrackIndex, parent: Moment) {
         self.edge(track, parent);

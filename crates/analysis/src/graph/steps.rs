@@ -2,6 +2,7 @@
 
 use super::{Correction, Envelope, Graph, Link, NO_CHANNEL, Part, Reason, Request, Step, Track};
 use crate::layout::TrackIndex;
+use crate::prefetch::prefetch;
 use crate::sites::SiteIndex;
 use crate::spool::{Mark, Numbers, Spool, Stream, padded};
 
@@ -286,6 +287,13 @@ impl<'a> StepReader<'a> {
             work: self.is_meeting.then_some(self.work),
             links: Links { numbers: links, step_end: self.end },
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        let next = self.block.as_ptr().wrapping_add(self.links.1 as usize);
+        prefetch(next);
+        prefetch(next.wrapping_add(64));
     }
 
     #[cold]

@@ -14,6 +14,7 @@ use super::matching::{Meetings, Messages, RECEIVER, SENDER};
 use super::{Envelope, Graph, Link, NO_CHANNEL, Part, Reason, Request, Step, StepReader};
 use crate::Progress;
 use crate::layout::{CommIndex, Layout, ProcessIndex, TrackIndex};
+use crate::prefetch::{prefetch, prefetch_all};
 use crate::sites::SiteIndex;
 
 /// How many steps a track may take out of turn, when all that they depend on is known.
@@ -81,6 +82,8 @@ pub trait Listener {
     /// Whether it wants [`Listener::met`].
     const WANTS_MEETINGS: bool = false;
 
+    /// The track's turn is near, or with `is_next`, about to come.
+    fn expect(&self, _track: TrackIndex, _is_next: bool) {}
     fn born(&mut self, _track: TrackIndex, _parent: Moment) {}
     fn arrive(&mut self, track: TrackIndex, step: &Step) -> Self::Stamp;
     /// A stamp for a recent moment on a track.
@@ -172,7 +175,9 @@ pub fn run<L: Listener>(graph: &Graph, layout: &Layout, listener: &mut L, progre
     };
 
     let mut steps = 0;
-    while let Some(mut first) = due.peek_mut() {
+    loop {
+        sweep.look_ahead(due.as_slice(), &walkers);
+        let Some(mut first) = due.peek_mut() else { break };
         let track = first.0 as TrackIndex;
         let walker = &mut walkers[track as usize];
         if let Some(parent) = Some(track).filter(|_| walker.turn == Turn::Birth).and_then(birth) {
@@ -224,6 +229,26 @@ impl<S: Stamp> Gathered<S> {
 }
 
 impl<L: Listener> Sweep<'_, L> {
+    /// Fetches the state of the track that is second in the heap, and where that of the third is.
+    #[inline(always)]
+    fn look_ahead(&self, heap: &[Reverse<u128>], walkers: &[Walker]) {
+        /// Fewer tracks stay in the cache.
+        const MANY: usize = 128;
+        if heap.len() < MANY {
+            return;
+        }
+        let second = if heap[1] > heap[2] { 1 } else { 2 };
+        let third = heap[3 - second].max(heap[2 * second + 1]).max(heap[2 * second + 2]);
+        let [second, third] = [heap[second], third].map(|Reverse(key)| key as TrackIndex);
+        prefetch_all(&walkers[third as usize]);
+        self.listener.expect(third, false);
+        let walker = &walkers[second as usize];
+        walker.reader.prefetch();
+        prefetch(walker.pending.as_ptr());
+        prefetch(self.requests[walker.process as usize].as_ptr());
+        self.listener.expect(second, true);
+    }
+
     /// Returns the time of the track's next turn, if it has one.
     #[inline(always)]
     fn take_turn(&mut self, track: TrackIndex, walker: &mut Walker) -> Option<u64> {
