@@ -31,8 +31,13 @@ fn put(out: &mut Vec<u8>, mut value: u64) {
 
 #[inline(always)]
 fn take(bytes: &[u8], at: &mut usize) -> Option<u64> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
+    let first = *bytes.get(*at)?;
+    *at += 1;
+    let mut value = u64::from(first & 0x7f);
+    if first < 0x80 {
+        return Some(value);
+    }
+    for shift in (7..64).step_by(7) {
         let byte = *bytes.get(*at)?;
         *at += 1;
         value |= u64::from(byte & 0x7f) << shift;
@@ -223,7 +228,9 @@ fn fill(column: &[u8], places: &[u32], words: &mut [u64]) -> Option<()> {
     put(first, take(column, &mut at)?);
     // Most arguments change little or never, and then take a byte each.
     if column.len() - at == others.len() {
-        others.iter().zip(&column[at..]).for_each(|(&place, &code)| put(place, code.into()));
+        for (&place, &code) in others.iter().zip(&column[at..]) {
+            put(place, code.into());
+        }
         return Some(());
     }
     for &place in others {

@@ -13,8 +13,9 @@ fn analysed(lab: &Lab, ranks: u32, calls: u64) -> anyhow::Result<Vec<Ran>> {
         crate::cargo(&["run", "--release", "--locked", "--package", "hetscope-analysis"]);
     generate.args(["--example", "generate", "--"]).arg(lab.path("model"));
     crate::output(generate.args([ranks.to_string(), calls.to_string()]))?;
-    let runs: anyhow::Result<Vec<_>> =
-        (0..lab.rounds.min(2)).map(|_| lab.run("hetscope report model")).collect();
+    let runs: anyhow::Result<Vec<_>> = (0..lab.rounds.min(if calls < CALLS { 5 } else { 1 }))
+        .map(|_| lab.run("taskset -c 0 hetscope report model"))
+        .collect();
     lab.discard("model")?;
     let blame = format!("for rank {}, which has more work", ranks / 3);
     let is_right =
@@ -30,7 +31,7 @@ pub fn ranks(lab: &Lab) -> anyhow::Result<Vec<Row>> {
     for (ranks, calls) in [(4, CALLS / 10), (1024, CALLS / 10), (1024, CALLS)] {
         let runs = analysed(lab, ranks, calls)?;
         let measure = format!(
-            "Whole analysis, {ranks} ranks and {} million calls, CPU time a call",
+            "Whole analysis, {ranks} ranks and {} million calls, one core, per call",
             calls / 1_000_000
         );
         rows.push(

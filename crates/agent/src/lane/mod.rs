@@ -113,6 +113,7 @@ pub fn enter<const N: usize>(
         }
         lane.release();
     }
+    std::hint::cold_path();
     nesting::enter(entry, caller, &{ arguments })
 }
 
@@ -120,6 +121,14 @@ pub fn enter<const N: usize>(
 #[inline(always)]
 fn significant(arguments: &[u64]) -> &[u64] {
     &arguments[..arguments.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1)]
+}
+
+/// A plain loop, since the compiler leaves a call to an iterator's `for_each` in large wrappers.
+#[inline(always)]
+fn store(words: &[AtomicU64], values: &[u64]) {
+    for index in 0..values.len().min(words.len()) {
+        words[index].set(values[index]);
+    }
 }
 
 impl Lane {
@@ -153,7 +162,7 @@ impl Lane {
         self.own.key.set(key.0);
         self.control.site.set(site.0.into());
         self.control.argument_count.set(arguments.len().min(MAX_ARGUMENTS) as u64);
-        self.control.arguments.iter().zip(arguments).for_each(|(word, &value)| word.set(value));
+        store(&self.control.arguments, arguments);
         self.control.start.set(clock::ticks());
         self.commit(State(state.0 | State::PENDING));
         self.release();
@@ -182,7 +191,7 @@ impl Lane {
                 let count = significant(&arguments).len();
                 let head = Head::short(self.control.site.get() as u32, gap, duration, count);
                 first.set(head.0);
-                body.iter().zip(arguments).for_each(|(word, value)| word.set(value));
+                store(body, &arguments);
                 let sum = arguments.iter().fold(head.0, |sum, &word| sum.wrapping_add(word));
                 self.commit(State(state.0 - State::PENDING).with_record(1 + count, sum));
                 self.own.last.set(end);
@@ -191,6 +200,7 @@ impl Lane {
             }
             self.release();
         }
+        std::hint::cold_path();
         self.exit_with_notes(entry, caller, end, &{ arguments }, std::iter::empty());
     }
 }

@@ -141,7 +141,14 @@ impl SiteTable {
     /// The site of a call that the user's own code has made from this place before.
     #[inline(always)]
     pub fn plain_site(&self, key: Key) -> Option<SiteId> {
-        self.probe(key).ok().filter(|node| node.is_users()).map(Node::site)
+        let [stored, node] = &self.rows[key.home()];
+        let node = if stored.load(Acquire) == key.0 {
+            Node(node.load(Relaxed))
+        } else {
+            std::hint::cold_path();
+            self.probe(key).ok()?
+        };
+        node.is_users().then(|| node.site())
     }
 
     /// `None` if the table is full.

@@ -201,7 +201,7 @@ impl Scan<'_> {
         Some(call.total_ns)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn mpi_call(&mut self, track: usize, site: SiteIndex, call: &Call) -> bool {
         let (role, selection) = (self.context.sites.facts(site).role, self.context.selection);
         self.time.add(track, role, call.start, call.end);
@@ -209,9 +209,8 @@ impl Scan<'_> {
         let index = self.first_track + track as TrackIndex;
         let is_selected = selection.is_all
             || selection.clip_on_any_rank(index, site, call.start, call.start).is_some();
-        self.rank.as_mut().is_some_and(|rank| {
-            rank.call(&mut self.chains[track], track, site, role, call, is_selected)
-        })
+        let Some(rank) = &mut self.rank else { return false };
+        rank.call(&mut self.chains[track], track, site, role, call, is_selected)
     }
 
     /// Polls, and calls with no end. Returns whether the call is a step.
