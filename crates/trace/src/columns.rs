@@ -139,8 +139,8 @@ pub struct Unpacker {
     frames: [Vec<u8>; 3],
     /// Each with the place in the table of its columns' sizes.
     shapes: Vec<(Head, usize)>,
-    /// For each shape, where its records start.
-    places: Vec<Vec<u32>>,
+    /// For each shape, the size of its records and where they start.
+    places: Vec<(usize, Vec<u32>)>,
 }
 
 fn decompress(
@@ -181,13 +181,16 @@ impl Unpacker {
                 take(table, &mut at)?;
             }
         }
-        self.places.resize_with(self.shapes.len(), Vec::new);
-        self.places.iter_mut().for_each(Vec::clear);
-        let mut used = 0;
+        self.places.resize_with(self.shapes.len(), Default::default);
+        for ((size, places), (head, _)) in self.places.iter_mut().zip(&self.shapes) {
+            *size = 1 + head.body_words();
+            places.clear();
+        }
+        let (mut used, by_shape) = (0, &mut self.places[..]);
         while at < table.len() && used < words.len() {
-            let shape = take(table, &mut at)? as usize;
-            self.places.get_mut(shape)?.push(used as u32);
-            used += 1 + self.shapes[shape].0.body_words();
+            let (size, places) = by_shape.get_mut(take(table, &mut at)? as usize)?;
+            places.push(used as u32);
+            used += *size;
         }
         if (at, used) != (table.len(), words.len()) {
             return None;
@@ -195,17 +198,18 @@ impl Unpacker {
 
         // A column at a time, so that its place and last value stay in registers.
         let (mut times, mut bodies) = (&times[..], &bodies[..]);
-        for (&(head, mut sizes), places) in self.shapes.iter().zip(&self.places) {
+        for (&(head, mut sizes), (_, places)) in self.shapes.iter().zip(&self.places) {
             let mut size = || usize::try_from(take(table, &mut sizes)?).ok();
             let (gaps, durations) = (times.split_off(..size()?)?, times.split_off(..size()?)?);
-            let (mut gap_at, mut duration_at) = (0, 0);
-            for &place in places {
-                words[place as usize] = match head.is_short() {
-                    true => {
-                        head.timed(take(gaps, &mut gap_at)?, take(durations, &mut duration_at)?).0
-                    }
-                    false => head.0,
-                };
+            if head.is_short() {
+                let (mut gap_at, mut duration_at) = (0, 0);
+                for &place in places {
+                    let (gap, duration) =
+                        (take(gaps, &mut gap_at)?, take(durations, &mut duration_at)?);
+                    words[place as usize] = head.timed(gap, duration).0;
+                }
+            } else {
+                places.iter().for_each(|&place| words[place as usize] = head.0);
             }
             for field in 1..=head.body_words() {
                 fill(bodies.split_off(..size()?)?, places, words.get_mut(field..)?)?;
@@ -219,22 +223,28 @@ impl Unpacker {
 #[inline(always)]
 fn fill(column: &[u8], places: &[u32], words: &mut [u64]) -> Option<()> {
     let mut value = 0_u64;
-    let mut put = |place: u32, code: u64| {
+    let mut put = |words: &mut [u64], place: u32, code: u64| {
         value = value.wrapping_add(unzigzag(code));
         words[place as usize] = value;
     };
     let Some((&first, others)) = places.split_first() else { return Some(()) };
     let mut at = 0;
-    put(first, take(column, &mut at)?);
+    put(words, first, take(column, &mut at)?);
     // Most arguments change little or never, and then take a byte each.
+    if column.len() - at == others.len() && column[at..].iter().fold(0, |any, code| any | code) == 0
+    {
+        let constant = words[first as usize];
+        others.iter().for_each(|&place| words[place as usize] = constant);
+        return Some(());
+    }
     if column.len() - at == others.len() {
         for (&place, &code) in others.iter().zip(&column[at..]) {
-            put(place, code.into());
+            put(words, place, code.into());
         }
         return Some(());
     }
     for &place in others {
-        put(place, take(column, &mut at)?);
+        put(words, place, take(column, &mut at)?);
     }
     Some(())
 }

@@ -10,6 +10,9 @@ use crate::spool::Spool;
 const POLL_GAP_NS: u64 = 5_000;
 const AFTER_POLLS_NS: u64 = 50_000;
 
+/// This many sites between two steps are searched in turn, and further ones by a table.
+const SHORT: usize = 8;
+
 #[derive(Default)]
 pub struct Chain {
     pub steps: StepWriter,
@@ -31,16 +34,22 @@ impl Chain {
     /// Notes a call that is no step.
     #[inline(always)]
     pub fn spend(&mut self, site: SiteIndex, call: &Call) {
-        const SHORT: usize = 8;
-        let found = self.spent.iter().take(SHORT).position(|&(known, ..)| known == site);
-        let index = match found {
-            Some(index) => index,
-            None if self.spent.len() < SHORT => self.spent.len(),
-            None => *self.places.entry(site).or_insert(self.spent.len()),
-        };
+        for (known, ns, _) in self.spent.iter_mut().take(SHORT) {
+            if *known == site {
+                *ns = ns.wrapping_add(call.self_ns);
+                return;
+            }
+        }
+        self.spend_rarer(site, call.self_ns, call.start);
+    }
+
+    #[inline(never)]
+    fn spend_rarer(&mut self, site: SiteIndex, self_ns: u64, start: u64) {
+        let next = self.spent.len();
+        let index = if next < SHORT { next } else { *self.places.entry(site).or_insert(next) };
         match self.spent.get_mut(index) {
-            Some((_, ns, _)) => *ns = ns.wrapping_add(call.self_ns),
-            None => self.spent.push((site, call.self_ns, call.start)),
+            Some((_, ns, _)) => *ns = ns.wrapping_add(self_ns),
+            None => self.spent.push((site, self_ns, start)),
         }
     }
 

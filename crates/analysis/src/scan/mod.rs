@@ -100,6 +100,8 @@ struct Scan<'a> {
     context: &'a Context<'a>,
     first_track: TrackIndex,
     indices: &'a [SiteIndex],
+    /// By the process's own site ids, those whose calls go into the profile and tie nothing.
+    trivial: Vec<Option<SiteIndex>>,
     progress: Progress<'a>,
     tracks: Vec<TrackScan>,
     chains: Vec<Chain>,
@@ -118,6 +120,52 @@ struct Scan<'a> {
 impl Visitor for Scan<'_> {
     #[inline(always)]
     fn call(&mut self, track: usize, call: &Call) {
+        match self.trivial.get(call.site.0 as usize) {
+            Some(&Some(site)) if call.outcome == Outcome::Returned => {
+                self.profile.add(site, call);
+                self.chains[0].spend(site, call);
+                let scan = &mut self.tracks[0];
+                (scan.calls, scan.latest, scan.settled) =
+                    (scan.calls + 1, Some((site, call.end)), call.end);
+            }
+            _ => self.any_call(track, &{ *call }),
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, track: usize, note: Note) {
+        match (note, &mut self.rank) {
+            (Note::Text(path), _) => self.files.path(path),
+            (_, Some(rank)) if self.tracks[track].is_in_step => {
+                rank.note(&mut self.chains, track, note)
+            }
+            _ => {}
+        }
+    }
+
+    fn point(&mut self, track: usize, time: u64, point: Point) {
+        match point {
+            Point::Sample { .. } => self.samples += 1,
+            Point::ThreadEnd => {
+                self.tracks[track].ended = Some(time);
+                self.threads.thread_ended(track, time);
+            }
+            _ => {}
+        }
+    }
+
+    fn damage(&mut self, warning: Warning) {
+        self.damage.push(warning);
+    }
+
+    fn progress(&mut self, bytes: u64) {
+        (self.progress)(bytes);
+    }
+}
+
+impl Scan<'_> {
+    #[inline(never)]
+    fn any_call(&mut self, track: usize, call: &Call) {
         let site = self.indices.get(call.site.0 as usize).copied().unwrap_or_default();
         let facts = self.context.sites.facts(site);
         let shown_ns = match self.context.selection.is_all && !self.tracks[track].is_queue {
@@ -156,38 +204,6 @@ impl Visitor for Scan<'_> {
         }
     }
 
-    #[inline]
-    fn note(&mut self, track: usize, note: Note) {
-        match (note, &mut self.rank) {
-            (Note::Text(path), _) => self.files.path(path),
-            (_, Some(rank)) if self.tracks[track].is_in_step => {
-                rank.note(&mut self.chains, track, note)
-            }
-            _ => {}
-        }
-    }
-
-    fn point(&mut self, track: usize, time: u64, point: Point) {
-        match point {
-            Point::Sample { .. } => self.samples += 1,
-            Point::ThreadEnd => {
-                self.tracks[track].ended = Some(time);
-                self.threads.thread_ended(track, time);
-            }
-            _ => {}
-        }
-    }
-
-    fn damage(&mut self, warning: Warning) {
-        self.damage.push(warning);
-    }
-
-    fn progress(&mut self, bytes: u64) {
-        (self.progress)(bytes);
-    }
-}
-
-impl Scan<'_> {
     #[inline(never)]
     fn add_selected(&mut self, track: usize, site: SiteIndex, call: &Call) -> Option<u64> {
         let call =
@@ -201,7 +217,7 @@ impl Scan<'_> {
         Some(call.total_ns)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn mpi_call(&mut self, track: usize, site: SiteIndex, call: &Call) -> bool {
         let (role, selection) = (self.context.sites.facts(site).role, self.context.selection);
         self.time.add(track, role, call.start, call.end);
@@ -359,7 +375,20 @@ pub fn process(
         is_queue: matches!(layout.kind(track), Some(TrackKind::Queue { .. })),
         ..TrackScan::default()
     };
+    // A process's only thread can wait for no other.
+    let is_alone = context.selection.is_all
+        && process.tracks.len() == 1
+        && !track_scan(layout.tracks(index).start).is_queue;
+    let is_trivial = |site: &SiteIndex| {
+        let facts = sites.facts(*site);
+        is_alone && facts.is_users && !facts.is_mpi && facts.role.0 < Role::CHILD_WAIT.0
+    };
     let mut scan = Scan {
+        trivial: sites
+            .of_process(index as usize)
+            .iter()
+            .map(|&site| Some(site).filter(is_trivial))
+            .collect(),
         context,
         first_track: layout.tracks(index).start,
         indices: sites.of_process(index as usize),
