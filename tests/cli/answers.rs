@@ -51,6 +51,13 @@ fn locks_with_a_time_limit_are_no_deadlock() {
     assert_eq!((report.of("pthread_mutex_timedlock", "unfinished"), verdict(&report)), (2, ""));
 }
 
+#[test]
+fn a_script_of_serial_programs_gets_no_verdict() {
+    let (_, report) =
+        Sandbox::with("locks.c").record("pthread", "bash -c '(./locks 1; true); true'");
+    assert_eq!((report.rows("processes").len(), verdict(&report)), (3, ""));
+}
+
 fn with_resources(arguments: &str) -> (Sandbox, Report) {
     let sandbox = Sandbox::new();
     sandbox.build("resources.c", "-fno-builtin");

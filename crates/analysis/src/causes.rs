@@ -100,7 +100,11 @@ pub fn find(
     let (savings, together) = replay.savings(graph);
     let findings =
         findings::findings(context, &waits.tracks, &fixes, (&savings, together), least, run_ns);
-    let tied = graph.tracks.iter().filter(|track| track.is_tied).count();
+    // Programs that only start each other are no parallel run that could be called balanced.
+    let tied_in =
+        |process| layout.tracks(process).filter(|&track| graph.track(track).is_tied).count();
+    let ranks = layout.jobs.iter().map(|job| job.ranks.len());
+    let tied = (0..layout.processes.len() as u32).map(tied_in).chain(ranks).max().unwrap_or(0);
     let verdict = findings::verdict(&findings, together, &waits.tracks, tied, run_ns);
     Causes {
         verdict: verdict.filter(|_| context.selection.is_all),
