@@ -105,14 +105,15 @@ pub fn find(
         |process| layout.tracks(process).filter(|&track| graph.track(track).is_tied).count();
     let ranks = layout.jobs.iter().map(|job| job.ranks.len());
     let tied = (0..layout.processes.len() as u32).map(tied_in).chain(ranks).max().unwrap_or(0);
-    let verdict = findings::verdict(&findings, together, &waits.tracks, tied, run_ns);
+    let saving_ns = match &findings[..] {
+        [] => 0,
+        [only] => only.saving_ns,
+        [best, ..] => together.max(best.saving_ns),
+    };
+    let verdict = findings::verdict(&findings, saving_ns, &waits.tracks, tied, run_ns);
     Causes {
         verdict: verdict.filter(|_| context.selection.is_all),
-        saving_ns: match &findings[..] {
-            [] => 0,
-            [only] => only.saving_ns,
-            [best, ..] => together.max(best.saving_ns),
-        },
+        saving_ns,
         findings,
         waits: findings::wait_rows(context, &waits.tracks),
         path: Some(path::report(layout, context.sites, &shares)).filter(|path| path.length_ns > 0),

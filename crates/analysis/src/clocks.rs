@@ -10,7 +10,8 @@ use std::collections::{BTreeMap, VecDeque};
 use rustc_hash::FxHashMap;
 
 use crate::Progress;
-use crate::graph::sweep::{self, Cause, Listener, Moment};
+use crate::graph::listener::{Cause, Listener, Moment};
+use crate::graph::sweep;
 use crate::graph::{Correction, Graph, Link, Part, Step, StepReader};
 use crate::layout::{Layout, TrackIndex};
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use crate::fixes::{Change, Fix};
-use crate::graph::sweep::Tie;
+use crate::graph::listener::Tie;
 use crate::layout::TrackIndex;
 use crate::report::{Finding, Remedy, WaitKind, WaitRow, Who};
 use crate::scan::Context;
@@ -245,7 +245,7 @@ fn finding(
 /// One sentence on the run as a whole, unless it has no ranks or threads that could wait.
 pub fn verdict(
     findings: &[Finding],
-    together_ns: u64,
+    saving_ns: u64,
     tracks: &[TrackWaits],
     tied: usize,
     run_ns: u64,
@@ -277,11 +277,7 @@ pub fn verdict(
              the waits are off the critical path, or the work is done in turns.",
             words::percent(most, run_ns)
         ),
-        [only] => format!("One fix would save {}.", saved(only.saving_ns)),
-        [best, ..] => format!(
-            "Together, {} fixes would save {}.",
-            findings.len(),
-            saved(together_ns.max(best.saving_ns))
-        ),
+        [_] => format!("One fix would save {}.", saved(saving_ns)),
+        _ => format!("Together, {} fixes would save {}.", findings.len(), saved(saving_ns)),
     })
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::graph::sweep::Tie;
+use crate::graph::listener::Tie;
 use crate::layout::{Layout, TrackIndex};
 use crate::sets::Sets;
 use crate::sites::SiteIndex;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use hetscope_trace::event::{Call, Outcome};
 
 use crate::histogram::Histogram;
-use crate::report::{FunctionRow, Location, SiteRow, Times};
+use crate::report::{FunctionRow, SiteRow, Times};
 use crate::sites::{SiteIndex, Sites};
 
 #[derive(Clone, Default)]
@@ -81,33 +81,33 @@ impl Profile {
         (0..).map(SiteIndex).zip(&self.0).filter(|(_, tally)| tally.calls > 0)
     }
 
+    /// The sums over sites with equal keys, by falling self time.
+    fn grouped<K: Ord>(&self, key: impl Fn(SiteIndex) -> K) -> impl Iterator<Item = (K, Times)> {
+        let mut groups: BTreeMap<K, Tally> = BTreeMap::new();
+        self.used().for_each(|(site, tally)| groups.entry(key(site)).or_default().merge(tally));
+        let mut rows: Vec<_> =
+            groups.into_iter().map(|(key, tally)| (key, tally.times())).collect();
+        rows.sort_by_key(|(_, times)| Reverse(times.self_ns));
+        rows.into_iter()
+    }
+
     pub fn functions(&self, sites: &Sites) -> Vec<FunctionRow> {
-        let mut functions: BTreeMap<_, Tally> = BTreeMap::new();
-        for (site, tally) in self.used() {
-            functions.entry((&sites[site].name, &sites[site].module)).or_default().merge(tally);
-        }
-        let row = |((name, module), tally): ((&String, &String), Tally)| FunctionRow {
-            name: name.clone(),
-            module: module.clone(),
-            times: tally.times(),
-        };
-        let mut rows: Vec<_> = functions.into_iter().map(row).collect();
-        rows.sort_by_key(|row| Reverse(row.times.self_ns));
-        rows
+        self.grouped(|site| (&sites[site].name, &sites[site].module))
+            .map(|((name, module), times)| FunctionRow {
+                name: name.clone(),
+                module: module.clone(),
+                times,
+            })
+            .collect()
     }
 
     pub fn sites(&self, sites: &Sites) -> Vec<SiteRow> {
-        let mut places: BTreeMap<_, Tally> = BTreeMap::new();
-        for (site, tally) in self.used() {
-            places.entry((&sites[site].name, &sites[site].location)).or_default().merge(tally);
-        }
-        let row = |((name, location), tally): ((&String, &Location), Tally)| SiteRow {
-            name: name.clone(),
-            location: location.clone(),
-            times: tally.times(),
-        };
-        let mut rows: Vec<_> = places.into_iter().map(row).collect();
-        rows.sort_by_key(|row| Reverse(row.times.self_ns));
-        rows
+        self.grouped(|site| (&sites[site].name, &sites[site].location))
+            .map(|((name, location), times)| SiteRow {
+                name: name.clone(),
+                location: location.clone(),
+                times,
+            })
+            .collect()
     }
 }

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::fixes::{Change, Fix, MAX_FIXES};
-use crate::graph::sweep::{Cause, Listener, Moment, Stamp, Tie};
+use crate::graph::listener::{Cause, Listener, Moment, Stamp, Tie};
 use crate::graph::{Graph, Link, Step};
 use crate::layout::TrackIndex;
 use crate::prefetch::prefetch_all;

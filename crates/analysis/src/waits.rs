@@ -8,7 +8,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::filter::Selection;
-use crate::graph::sweep::{Cause, Listener, Moment, RUN_AHEAD, Tie};
+use crate::graph::listener::{Cause, Listener, Moment, Tie};
+use crate::graph::sweep::RUN_AHEAD;
 use crate::graph::{Graph, Link, SHORTEST_WAIT_NS, Step};
 use crate::layout::{CommIndex, TrackIndex};
 use crate::prefetch::{prefetch, prefetch_all};

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::sweep::{Moment, Source, Stamp};
+use super::listener::{Moment, Source, Stamp};
 use super::{Channel, Envelope, Part};
 use crate::layout::{CommIndex, ProcessIndex};
 

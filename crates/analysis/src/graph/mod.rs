@@ -8,9 +8,11 @@
 //! The graph is never in memory. Its steps are spooled by track, and a [`sweep`] over all tracks
 //! in the order of time finds the edges again for each analysis.
 
+pub mod listener;
 mod matching;
 mod steps;
 pub mod sweep;
+mod ties;
 
 pub use self::steps::{Links, StepReader, StepWriter};
 use crate::layout::{CommIndex, ProcessIndex, TrackIndex};

@@ -152,11 +152,9 @@ impl CallStack {
                 (start, start.wrapping_add(head.duration()), body)
             }
             [start, end, arguments @ ..] if head.kind() == Kind::CALL => (*start, *end, arguments),
-            &[request, peer, tag, bytes] if head.kind() == Kind::COMPLETED => {
-                visitor.note(
-                    self.track,
-                    Note::Completed { request, peer: peer as i64, tag: tag as i64, bytes },
-                );
+            // The commonest note, which is spared the way through `take_other`.
+            _ if head.kind() == Kind::COMPLETED => {
+                visitor.note(self.track, Note::decode(head, body)?);
                 return None;
             }
             _ => return self.take_other(head, body, until, visitor),
