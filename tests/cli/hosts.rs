@@ -14,9 +14,11 @@ fn launcher(mpi: Mpi) -> &'static str {
         Mpi::OpenMpi => {
             "mpirun.openmpi --mca plm_rsh_agent $PWD/remote --mca btl self,tcp -n 2 --host near,far"
         }
+        // Over UCX's TCP, MPICH 4.0 by itself hangs in MPI_Finalize now and then: one rank stops
+        // answering while the other still closes. So only the launcher uses the network here.
         Mpi::Mpich => {
             "mpirun.mpich -launcher ssh -launcher-exec $PWD/remote -localhost 10.77.0.1 \
-             -genv UCX_TLS tcp,self -n 2 -hosts near,far"
+             -genv UCX_TLS sysv,self -n 2 -hosts near,far"
         }
     }
 }
