@@ -2,10 +2,10 @@
 
 use rayon::prelude::*;
 
-use crate::graph::{Graph, StepReader, sweep};
+use crate::graph::{Graph, StepReader};
 use crate::layout::{Layout, TrackIndex};
 use crate::path::{self, Shares};
-use crate::replay::{Plan, Replay};
+use crate::replay::Plan;
 use crate::report::{CriticalPath, Finding, WaitRow};
 use crate::scan::Context;
 use crate::traffic::Traffic;
@@ -70,8 +70,7 @@ pub fn find(
     progress: Progress,
 ) -> Causes {
     let layout = context.layout;
-    let mut waits = Waits::new(graph, context.selection);
-    sweep::run(graph, layout, &mut waits, progress);
+    let waits = Waits::find(graph, context, progress);
     let stretches = path::walk(graph, &waits.edges);
     let run_ns = graph.run_ns();
     let least = findings::worthwhile(working_ns.unwrap_or(run_ns));
@@ -81,7 +80,7 @@ pub fn find(
     let read_track = |track: TrackIndex| {
         let (mut reader, mut shares) = (StepReader::new(graph, track), Shares::default());
         let (mut collect, mut pool) =
-            (shares.collector(graph, &stretches[track as usize]), plan.pooler(track));
+            (shares.collector(graph, track, &stretches[track as usize]), plan.pooler(track));
         while let Some(step) = reader.advance() {
             collect(&step);
             pool(&step);
@@ -93,11 +92,7 @@ pub fn find(
     let shares: Vec<_> =
         (0..graph.tracks.len() as TrackIndex).into_par_iter().map(read_track).collect();
 
-    let mut replay = Replay::new(plan);
-    if !fixes.is_empty() {
-        sweep::run(graph, layout, &mut replay, progress);
-    }
-    let (savings, together) = replay.savings(graph);
+    let (savings, together) = plan.replay(graph, layout, progress);
     let findings =
         findings::findings(context, &waits.tracks, &fixes, (&savings, together), least, run_ns);
     // Programs that only start each other are no parallel run that could be called balanced.

@@ -175,8 +175,7 @@ fn finding(
             let blamed = |track: &TrackWaits| {
                 origins
                     .iter()
-                    .filter_map(|site| track.work.get(site))
-                    .map(|work| work.blamed_ns)
+                    .filter_map(|site| track.blamed_ns.get(site).copied())
                     .fold(0, u64::saturating_add)
             };
             let late = leading((0..).zip(tracks).map(|(index, track)| (index, blamed(track))));

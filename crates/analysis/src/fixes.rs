@@ -171,8 +171,9 @@ fn share(
     taken: &mut BTreeSet<(TrackIndex, SiteIndex)>,
 ) -> Option<Sharing> {
     let work = |track: TrackIndex| &tracks[track as usize].work;
+    let workers = group.iter().filter(|&&track| work(track).contains_key(&origin));
     let blamed =
-        group.iter().filter_map(|&track| Some((work(track).get(&origin)?.blamed_ns, track)));
+        workers.filter_map(|&track| Some((*tracks[track as usize].blamed_ns.get(&origin)?, track)));
     let (_, late) =
         blamed.max().filter(|&(ns, late)| ns > 0 && !taken.contains(&(late, origin)))?;
     let part = |&track: &TrackIndex| {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Graph, Link, Step};
+use crate::graph::{Graph, Step};
 use crate::layout::{Layout, TrackIndex};
 use crate::report::{CriticalPath, PathFunction, PathSite, PathThread};
 use crate::sites::{SiteIndex, Sites};
@@ -23,9 +23,7 @@ pub fn walk(graph: &Graph, edges: &Stream) -> Vec<Stream> {
     };
     let mut time = graph.end(track);
     let mut add = |track: TrackIndex, start: u64, end: u64| {
-        let stream = &mut stretches[track as usize];
-        stream.put([start, end - start]);
-        stream.end_record(&graph.spool);
+        stretches[track as usize].put(&graph.spool, [start, end - start]);
     };
     for [waiter, cause, ready] in edges.backwards(&graph.spool) {
         if waiter == u64::from(track) && ready <= time {
@@ -43,12 +41,21 @@ pub struct Shares(FxHashMap<SiteIndex, [u64; 2]>);
 
 impl Shares {
     /// A function to call with each of a track's steps.
-    pub fn collector(&mut self, graph: &Graph, stretches: &Stream) -> impl FnMut(&Step) {
+    pub fn collector(
+        &mut self,
+        graph: &Graph,
+        track: TrackIndex,
+        stretches: &Stream,
+    ) -> impl FnMut(&Step) {
+        let mut spent = graph.track(track).spent.forwards(&graph.spool).peekable();
         let mut stretches =
             stretches.backwards(&graph.spool).map(|[start, ns]| [start, start + ns]);
         let mut current = stretches.next();
         #[inline(always)]
         move |step| {
+            if current.is_none_or(|[from, _]| from >= step.end) {
+                return;
+            }
             let mut overlap = |start: u64, end: u64| {
                 let mut ns = 0;
                 while let Some([from, to]) = current.filter(|&[from, _]| from < end) {
@@ -67,10 +74,10 @@ impl Shares {
             }
             let (mut own, on_path) =
                 (before, before as f64 / (step.start - step.previous_end).max(1) as f64);
-            for link in step.links {
-                if let Link::Spent { site, ns } = link {
+            while let Some([number, site, ns]) = spent.next_if(|spent| spent[0] <= step.number) {
+                if number == step.number {
                     let ns = own.min((ns as f64 * on_path) as u64);
-                    self.0.entry(site).or_default()[0] += ns;
+                    self.0.entry(SiteIndex(site as u32)).or_default()[0] += ns;
                     own -= ns;
                 }
             }

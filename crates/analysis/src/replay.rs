@@ -5,34 +5,35 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::Progress;
 use crate::fixes::{Change, Fix, MAX_FIXES};
 use crate::graph::listener::{Cause, Listener, Moment, Stamp, Tie};
-use crate::graph::{Graph, Link, Step};
-use crate::layout::TrackIndex;
+use crate::graph::{Graph, Link, Step, sweep};
+use crate::layout::{Layout, TrackIndex};
 use crate::prefetch::prefetch_all;
 use crate::sites::{SiteIndex, Sites};
 use crate::waits::TrackWaits;
 
-const LANES: usize = MAX_FIXES + 1;
-/// The lane with all fixes.
-const ALL: usize = MAX_FIXES;
 /// Work is shared turn by turn up to this many turns, and beyond that in runs of turns.
 const MAX_WINDOWS: u64 = 1 << 14;
 
 /// A time or a shift in each replay. `f64` is exact for 100 days of nanoseconds.
-#[derive(Clone, Copy, Default)]
-pub struct Lanes([f64; LANES]);
+/// The last lane has all fixes.
+#[derive(Clone, Copy)]
+struct Lanes<const N: usize>([f64; N]);
 
-impl Lanes {
+impl<const N: usize> Lanes<N> {
+    const ZERO: Self = Lanes([0.0; N]);
+
     #[inline(always)]
-    fn plus(self, ns: f64) -> Lanes {
+    fn plus(self, ns: f64) -> Self {
         Lanes(self.0.map(|lane| lane + ns))
     }
 }
 
-impl Stamp for Lanes {
+impl<const N: usize> Stamp for Lanes<N> {
     #[inline(always)]
-    fn merge(&mut self, other: &Lanes) {
+    fn merge(&mut self, other: &Self) {
         self.0
             .iter_mut()
             .zip(other.0)
@@ -59,8 +60,7 @@ pub struct Part {
     /// The turns left in the current window, and a sum or share of work for it.
     left: u64,
     work: f64,
-    /// 1 in the lanes that have this fix.
-    lanes: Lanes,
+    lane: usize,
     pool: usize,
     turns: u64,
     /// The first turn after the current window, and that window.
@@ -72,6 +72,10 @@ impl Part {
     /// Enters the next window, and returns its number of turns.
     fn enter(&mut self, pool: &Pool) -> u64 {
         let (windows, first) = (pool.windows.len() as u64, self.next);
+        if windows == self.turns {
+            (self.window, self.next, self.left) = (first.min(windows - 1) as usize, first + 1, 1);
+            return 1;
+        }
         let window = (first * windows / self.turns).min(windows - 1);
         self.next = ((window + 1) * self.turns).div_ceil(windows).max(first + 1);
         (self.window, self.left) = (window as usize, self.next - first);
@@ -86,6 +90,7 @@ pub struct Plan {
     parts: Vec<Vec<Part>>,
     /// By site, the lane in which its lock is free.
     free_locks: Vec<Option<usize>>,
+    fixes: usize,
 }
 
 impl Plan {
@@ -94,6 +99,7 @@ impl Plan {
             pools: Vec::new(),
             parts: vec![Vec::new(); tracks.len()],
             free_locks: vec![None; sites.len()],
+            fixes: fixes.len(),
         };
         for (lane, fix) in fixes.iter().enumerate() {
             match &fix.change {
@@ -117,13 +123,12 @@ impl Plan {
         let turns = |&(track, site): &(TrackIndex, SiteIndex)| {
             tracks[track as usize].work.get(&site).map_or(1, |work| work.count)
         };
-        let lanes = Lanes(std::array::from_fn(|at| f64::from(at == lane || at == ALL)));
         for member @ &(track, site) in sharing {
             let part = Part {
                 site,
                 left: 0,
                 work: 0.0,
-                lanes,
+                lane,
                 pool: self.pools.len(),
                 turns: turns(member),
                 next: 0,
@@ -158,56 +163,69 @@ impl Plan {
             }
         }
     }
-}
-
-pub struct Replay {
-    plan: Plan,
-    /// By track: how much later than recorded its latest step ends.
-    shifts: Vec<Lanes>,
-    /// By track: when its current step starts.
-    starts: Vec<Lanes>,
-}
-
-impl Replay {
-    pub fn new(plan: Plan) -> Replay {
-        let zeros = vec![Lanes::default(); plan.parts.len()];
-        Replay { plan, shifts: zeros.clone(), starts: zeros }
-    }
 
     /// What each fix saves alone, and what all save together.
-    pub fn savings(&self, graph: &Graph) -> ([u64; MAX_FIXES], u64) {
-        let recorded = graph.final_tracks().map(|track| graph.end(track)).max().unwrap_or(0);
-        let mut ends = Lanes::default();
-        for track in graph.final_tracks() {
-            ends.merge(&self.stamp(Moment { track, time: graph.end(track) }));
+    pub fn replay(self, graph: &Graph, layout: &Layout, progress: Progress) -> (Vec<u64>, u64) {
+        match self.fixes {
+            0 => (Vec::new(), 0),
+            1 => Replay::<1>::run(self, graph, layout, progress),
+            2..4 => Replay::<4>::run(self, graph, layout, progress),
+            _ => Replay::<{ MAX_FIXES + 1 }>::run(self, graph, layout, progress),
         }
-        let saving = |lane: usize| (float(recorded) - ends.0[lane]) as u64;
-        (std::array::from_fn(saving), saving(ALL))
     }
 }
 
-impl Listener for Replay {
-    type Stamp = Lanes;
+struct Replay<const N: usize> {
+    plan: Plan,
+    /// By fix: 1 in the lanes that have it.
+    masks: [Lanes<N>; MAX_FIXES],
+    tracks: Vec<Replayed<N>>,
+}
+
+struct Replayed<const N: usize> {
+    /// How much later than recorded its latest step ends.
+    shift: Lanes<N>,
+    /// When its current step starts.
+    start: Lanes<N>,
+    parts: Vec<Part>,
+}
+
+impl<const N: usize> Replay<N> {
+    fn run(mut plan: Plan, graph: &Graph, layout: &Layout, progress: Progress) -> (Vec<u64>, u64) {
+        let track = |parts| Replayed { shift: Lanes::ZERO, start: Lanes::ZERO, parts };
+        let tracks = plan.parts.drain(..).map(track).collect();
+        let mask = |fix| Lanes(std::array::from_fn(|at| f64::from(at == fix || at == N - 1)));
+        let mut replay = Replay::<N> { plan, masks: std::array::from_fn(mask), tracks };
+        sweep::run(graph, layout, &mut replay, progress);
+
+        let recorded = graph.final_tracks().map(|track| graph.end(track)).max().unwrap_or(0);
+        let mut ends = Lanes::ZERO;
+        for track in graph.final_tracks() {
+            ends.merge(&replay.stamp(Moment { track, time: graph.end(track) }));
+        }
+        let saving = |lane: usize| (float(recorded) - ends.0[lane]) as u64;
+        ((0..replay.plan.fixes).map(saving).collect(), saving(N - 1))
+    }
+}
+
+impl<const N: usize> Listener for Replay<N> {
+    type Stamp = Lanes<N>;
 
     #[inline(always)]
     fn expect(&self, track: TrackIndex, is_next: bool) {
-        let track = track as usize;
-        if is_next {
-            prefetch_all(&self.plan.parts[track][..]);
-        } else {
-            [&self.shifts[track], &self.starts[track]].into_iter().for_each(prefetch_all);
-            prefetch_all(&self.plan.parts[track]);
-        }
+        let own = &self.tracks[track as usize];
+        if is_next { prefetch_all(&own.parts[..]) } else { prefetch_all(own) }
     }
 
     fn born(&mut self, track: TrackIndex, parent: Moment) {
-        self.shifts[track as usize] = self.shifts[parent.track as usize];
+        self.tracks[track as usize].shift = self.tracks[parent.track as usize].shift;
     }
 
     #[inline(always)]
-    fn arrive(&mut self, track: TrackIndex, step: &Step) -> Lanes {
-        let mut start = self.shifts[track as usize].plus(float(step.start));
-        let part = self.plan.parts[track as usize].iter_mut().find(|part| part.site == step.site);
+    fn arrive(&mut self, track: TrackIndex, step: &Step) -> Lanes<N> {
+        let own = &mut self.tracks[track as usize];
+        let mut start = own.shift.plus(float(step.start));
+        let part = own.parts.iter_mut().find(|part| part.site == step.site);
         if let Some((work, part)) = step.work.zip(part) {
             if part.left == 0 {
                 let pool = &self.plan.pools[part.pool];
@@ -215,21 +233,22 @@ impl Listener for Replay {
                 part.work = float(pool.windows[part.window].load(Relaxed)) / float(turns);
             }
             part.left -= 1;
-            let change = part.work - float(work);
-            start = Lanes(std::array::from_fn(|lane| start.0[lane] + change * part.lanes.0[lane]));
+            let (change, mask) = (part.work - float(work), &self.masks[part.lane]);
+            start = Lanes(std::array::from_fn(|lane| start.0[lane] + change * mask.0[lane]));
         }
-        self.starts[track as usize] = start;
+        own.start = start;
         start
     }
 
     #[inline]
-    fn stamp(&self, at: Moment) -> Lanes {
-        self.shifts[at.track as usize].plus(float(at.time))
+    fn stamp(&self, at: Moment) -> Lanes<N> {
+        self.tracks[at.track as usize].shift.plus(float(at.time))
     }
 
     #[inline(always)]
-    fn leave(&mut self, track: TrackIndex, step: &Step, cause: Option<&Cause<Lanes>>) {
-        let start = self.starts[track as usize];
+    fn leave(&mut self, track: TrackIndex, step: &Step, cause: Option<&Cause<Lanes<N>>>) {
+        let own = &mut self.tracks[track as usize];
+        let start = own.start;
         let (mut ready, mut recorded) = (start, step.start);
         if let Some(cause) = cause {
             ready.merge(&cause.source.stamp);
@@ -244,9 +263,9 @@ impl Listener for Replay {
         if let Some(lane) = lock.and_then(|site| self.plan.free_locks[site.0 as usize]) {
             let free = start.plus(-float(step.end));
             shift = Lanes(std::array::from_fn(|at| {
-                if at == lane || at == ALL { free.0[at] } else { shift.0[at] }
+                if at == lane || at == N - 1 { free.0[at] } else { shift.0[at] }
             }));
         }
-        self.shifts[track as usize] = shift;
+        own.shift = shift;
     }
 }

@@ -7,12 +7,14 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::Progress;
 use crate::filter::Selection;
 use crate::graph::listener::{Cause, Listener, Moment, Tie};
-use crate::graph::sweep::RUN_AHEAD;
-use crate::graph::{Graph, Link, SHORTEST_WAIT_NS, Step};
-use crate::layout::{CommIndex, TrackIndex};
+use crate::graph::sweep::{self, RUN_AHEAD};
+use crate::graph::{Graph, Link, SHORTEST_WAIT_NS, Step, Track, Work};
+use crate::layout::TrackIndex;
 use crate::prefetch::{prefetch, prefetch_all};
+use crate::scan::Context;
 use crate::sites::SiteIndex;
 use crate::spool::Stream;
 
@@ -20,11 +22,14 @@ use crate::spool::Stream;
 const SHORTEST_PIECE_NS: u64 = 5_000;
 /// The pieces of a track's past that are kept, besides those that it may be ahead.
 const HISTORY: usize = 16 + 2 * RUN_AHEAD;
+/// A track with less than this part of another's work before a site runs other code meanwhile.
+const SMALL_PART: u64 = 20;
+const BATCH: usize = 24;
 /// How many causes each waiting site keeps apart.
 const TOP: usize = 8;
 
 /// The work on a track that leads up to a site.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Origin {
     pub track: TrackIndex,
     pub site: SiteIndex,
@@ -107,15 +112,24 @@ pub struct SiteWaits {
     pub origins: Top<(SiteIndex, bool)>,
 }
 
-/// One track's work before one site.
-#[derive(Clone, Copy, Default)]
-pub struct Work {
-    pub count: u64,
-    pub ns: u64,
-    /// The waiting that began here.
-    pub blamed_ns: u64,
-    /// Of the site's first collective.
-    pub comm: Option<CommIndex>,
+/// A wait that is yet to be added up.
+#[derive(Clone, Copy)]
+struct Wait {
+    start: u64,
+    end: u64,
+    site: SiteIndex,
+    tie: Tie,
+    cause: (TrackIndex, SiteIndex),
+    origin: Origin,
+}
+
+impl SiteWaits {
+    #[inline(always)]
+    fn add(&mut self, wait: &Wait, start: u64, end: u64) {
+        let sum = Sum { ns: end - start, count: 1, worst: (end - start, start) };
+        self.causes.add(wait.cause, sum);
+        self.origins.add((wait.origin.site, wait.origin.track == wait.cause.0), sum);
+    }
 }
 
 #[derive(Default)]
@@ -124,20 +138,28 @@ pub struct TrackWaits {
     /// The same for the filter's selection, if there is a filter.
     pub shown: FxHashMap<(SiteIndex, Tie), SiteWaits>,
     pub work: FxHashMap<SiteIndex, Work>,
+    /// The waiting that began with the work before each site.
+    pub blamed_ns: FxHashMap<SiteIndex, u64>,
     /// By an origin's site: where this track's own work ends that it does meanwhile, if that is
     /// at another site. Ranks that take turns to send first are like this.
     pub counterparts: FxHashMap<SiteIndex, Top<SiteIndex>>,
     /// The time waited on conditions and semaphores.
     pub idle_ns: u64,
+}
+
+/// What the sweep touches of a track at each wait.
+#[derive(Default)]
+#[repr(align(64))]
+struct Past {
     /// A ring, in which `pieces` counts on.
     history: Vec<Piece>,
     pieces: usize,
     last_wait_end: u64,
-    /// Where its latest wait was added up. The next one usually goes to the same places.
-    latest: [usize; 3],
+    /// Sums leave the cache between a track's turns, so waits are added to them in batches.
+    recent: Vec<Wait>,
 }
 
-impl TrackWaits {
+impl Past {
     #[inline]
     fn remember(&mut self, piece: Piece) {
         match self.history.get_mut(self.pieces % HISTORY) {
@@ -158,6 +180,11 @@ impl TrackWaits {
 pub struct Waits<'a> {
     graph: &'a Graph,
     selection: &'a Selection<'a>,
+    /// By site: whether each track that meets others has a fair part of the work before it.
+    shared_sites: Vec<bool>,
+    pasts: Vec<Past>,
+    /// In one table while the sweep lasts, which is kinder to the cache.
+    blamed: FxHashMap<Origin, u64>,
     pub tracks: Vec<TrackWaits>,
     /// For the critical path: the waiter, the cause and its time, in the order of the sweep.
     pub edges: Stream,
@@ -165,24 +192,53 @@ pub struct Waits<'a> {
     pub reversed: u64,
 }
 
+fn shared_sites(graph: &Graph, sites: usize) -> Vec<bool> {
+    // For each site: the tracks that have it, and the least and most work.
+    let mut spreads = vec![(0, u64::MAX, 0); sites];
+    for (site, work) in graph.tracks.iter().flat_map(|track| &track.work) {
+        let (tracks, least, most) = &mut spreads[site.0 as usize];
+        (*tracks, *least, *most) = (*tracks + 1, work.ns.min(*least), work.ns.max(*most));
+    }
+    let all = graph.tracks.iter().filter(|track| !track.work.is_empty()).count();
+    let is_shared = |(tracks, least, most)| tracks == all && least > most / SMALL_PART;
+    spreads.into_iter().map(is_shared).collect()
+}
+
 impl<'a> Waits<'a> {
-    pub fn new(graph: &'a Graph, selection: &'a Selection<'a>) -> Waits<'a> {
-        let tracks = graph.tracks.iter().map(|_| TrackWaits::default()).collect();
-        Waits { graph, selection, tracks, edges: Stream::default(), reversed: 0 }
+    pub fn find(graph: &'a Graph, context: &Context<'a>, progress: Progress) -> Waits<'a> {
+        let sums = |track: &Track| TrackWaits {
+            work: track.work.iter().copied().collect(),
+            ..TrackWaits::default()
+        };
+        let mut waits = Waits {
+            graph,
+            selection: context.selection,
+            shared_sites: shared_sites(graph, context.sites.len()),
+            pasts: graph.tracks.iter().map(|_| Past::default()).collect(),
+            tracks: graph.tracks.iter().map(sums).collect(),
+            blamed: FxHashMap::default(),
+            edges: Stream::default(),
+            reversed: 0,
+        };
+        sweep::run(graph, context.layout, &mut waits, progress);
+        (0..graph.tracks.len() as TrackIndex).for_each(|track| waits.add_up(track));
+        for (origin, ns) in waits.blamed.drain() {
+            waits.tracks[origin.track as usize].blamed_ns.insert(origin.site, ns);
+        }
+        waits
     }
 
     #[inline]
     fn edge(&mut self, waiter: TrackIndex, cause: Moment) {
-        self.edges.put([waiter.into(), cause.track.into(), cause.time]);
-        self.edges.end_record(&self.graph.spool);
+        self.edges.put(&self.graph.spool, [waiter.into(), cause.track.into(), cause.time]);
     }
 
     fn origin(&self, waiter: TrackIndex, cause: &Cause<()>) -> Option<Origin> {
-        let (own, at) = (&self.tracks[waiter as usize], cause.source.at);
+        let (own, at) = (&self.pasts[waiter as usize], cause.source.at);
         // Back to where the two were last in step, the few latest origins with their sums.
         let (mut sums, mut count, mut since) =
             ([(0_u64, Origin::default()); TOP], 0, own.last_wait_end);
-        for piece in self.tracks[at.track as usize].until(at.time) {
+        for piece in self.pasts[at.track as usize].until(at.time) {
             if piece.end <= since || piece.is_wait_for(waiter) {
                 since = since.max(piece.end);
                 break;
@@ -216,7 +272,9 @@ impl<'a> Waits<'a> {
     fn note_counterpart(&mut self, waiter: TrackIndex, origin: Origin, ready: u64, tie: Tie) {
         let (own, late) = (&self.tracks[waiter as usize], &self.tracks[origin.track as usize]);
         let total = |track: &TrackWaits, site| track.work.get(&site).map_or(0, |work| work.ns);
-        if total(own, origin.site) > total(late, origin.site) / 20 {
+        if self.shared_sites[origin.site.0 as usize]
+            || total(own, origin.site) > total(late, origin.site) / SMALL_PART
+        {
             return;
         }
         // Between two collectives, work that the late track has waited for is another phase. Work
@@ -224,9 +282,13 @@ impl<'a> Waits<'a> {
         let is_other_phase = |piece: &&Piece| {
             !matches!(tie, Tie::Sender | Tie::Receiver) && piece.is_wait_for(waiter)
         };
-        let began = late.until(ready).find(is_other_phase).map_or(0, |piece| piece.end);
-        let beside =
-            own.until(ready).take_while(|piece| piece.cause.is_none() && piece.end > began);
+        let began = self.pasts[origin.track as usize]
+            .until(ready)
+            .find(is_other_phase)
+            .map_or(0, |piece| piece.end);
+        let beside = self.pasts[waiter as usize]
+            .until(ready)
+            .take_while(|piece| piece.cause.is_none() && piece.end > began);
         let distinct = beside
             .filter(|piece| total(own, piece.origin.site) / 2 > total(late, piece.origin.site));
         if let Some(&Piece { ns, origin: own, .. }) = distinct.max_by_key(|piece| piece.ns) {
@@ -246,7 +308,7 @@ impl<'a> Waits<'a> {
                 origin = self.origin(track, cause).unwrap_or(origin);
                 self.note_counterpart(track, origin, at.time, cause.tie);
             }
-            let own = &mut self.tracks[track as usize];
+            let own = &mut self.pasts[track as usize];
             own.remember(Piece { end: at.time, ns, origin, cause: Some(at.track) });
             own.last_wait_end = at.time;
         }
@@ -257,28 +319,27 @@ impl<'a> Waits<'a> {
             }
             return;
         }
-        if let Some(work) = self.tracks[origin.track as usize].work.get_mut(&origin.site) {
-            work.blamed_ns = work.blamed_ns.saturating_add(ns);
+        let (start, end, site, tie) = (step.start, at.time, step.site, cause.tie);
+        let recent = &mut self.pasts[track as usize].recent;
+        recent.push(Wait { start, end, site, tie, cause: (at.track, cause.source.site), origin });
+        if recent.len() == BATCH {
+            self.add_up(track);
         }
-        let own = &mut self.tracks[track as usize];
-        let add = |table: &mut FxHashMap<_, SiteWaits>, start: u64, end: u64| {
-            let (waits, wait) = (
-                table.entry((step.site, cause.tie)).or_default(),
-                Sum { ns: end - start, count: 1, worst: (end - start, start) },
-            );
-            waits.causes.add((at.track, cause.source.site), wait);
-            waits.origins.add((origin.site, origin.track == at.track), wait);
-            [
-                std::ptr::from_mut(waits).addr(),
-                waits.causes.entries.as_ptr().addr(),
-                waits.origins.entries.as_ptr().addr(),
-            ]
-        };
-        own.latest = add(&mut own.waits, step.start, at.time);
-        if !self.selection.is_all
-            && let Some((start, end)) = self.selection.clip(track, step.site, step.start, at.time)
-        {
-            add(&mut own.shown, start, end.max(start));
+    }
+
+    #[inline(never)]
+    fn add_up(&mut self, track: TrackIndex) {
+        for wait in self.pasts[track as usize].recent.drain(..) {
+            let Wait { start, end, site, tie, origin, .. } = wait;
+            let blamed = self.blamed.entry(origin).or_default();
+            *blamed = blamed.saturating_add(end - start);
+            let own = &mut self.tracks[track as usize];
+            own.waits.entry((site, tie)).or_default().add(&wait, start, end);
+            if !self.selection.is_all
+                && let Some((start, end)) = self.selection.clip(track, site, start, end)
+            {
+                own.shown.entry((site, tie)).or_default().add(&wait, start, end.max(start));
+            }
         }
     }
 }
@@ -288,10 +349,11 @@ impl Listener for Waits<'_> {
 
     #[inline(always)]
     fn expect(&self, track: TrackIndex, is_next: bool) {
-        let own = &self.tracks[track as usize];
+        let own = &self.pasts[track as usize];
         if is_next {
             prefetch(own.history.as_ptr().wrapping_add(own.pieces % HISTORY).wrapping_sub(1));
-            own.latest.iter().for_each(|&address| prefetch(address as *const u8));
+            prefetch(own.history.as_ptr().wrapping_add(own.pieces % HISTORY + 1));
+            prefetch(own.recent.as_ptr().wrapping_add(own.recent.len() + 1));
         } else {
             prefetch_all(own);
         }
@@ -303,17 +365,8 @@ impl Listener for Waits<'_> {
 
     #[inline(always)]
     fn arrive(&mut self, track: TrackIndex, step: &Step) {
-        let Some(ns) = step.work else { return };
-        let own = &mut self.tracks[track as usize];
-        let work = own.work.entry(step.site).or_default();
-        (work.count, work.ns) = (work.count + 1, work.ns.saturating_add(ns));
-        if work.count == 1
-            && let Some(Link::Collective { comm, .. }) = step.links.last()
-        {
-            work.comm = Some(comm);
-        }
-        if ns >= SHORTEST_PIECE_NS {
-            own.remember(Piece {
+        if let Some(ns) = step.work.filter(|&ns| ns >= SHORTEST_PIECE_NS) {
+            self.pasts[track as usize].remember(Piece {
                 end: step.start,
                 ns,
                 origin: Origin { track, site: step.site },

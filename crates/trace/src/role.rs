@@ -91,3 +91,10 @@ roles! {
 pub const ANY: i64 = -1;
 /// The `peer` of a call that moves no message.
 pub const NOBODY: i64 = -2;
+
+impl Role {
+    /// Whether the call says nothing but its times in a process that has one thread.
+    pub fn is_plain_when_alone(self) -> bool {
+        (Role::PLAIN.0..=Role::THREAD_JOIN.0).contains(&self.0)
+    }
+}

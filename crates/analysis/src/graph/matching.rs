@@ -244,6 +244,8 @@ pub struct Meeting<S> {
 pub struct Meetings<S> {
     slab: Slab<Meeting<S>>,
     open: FxHashMap<(u64, u64), u32>,
+    /// The one that was joined last, which the next member usually wants too.
+    latest: u32,
 }
 
 /// Keeps barriers' keys apart from communicators'.
@@ -253,7 +255,7 @@ const MAX_OPEN: usize = 1 << 18;
 
 impl<S: Stamp> Meetings<S> {
     pub fn new() -> Meetings<S> {
-        Meetings { slab: Slab::new(), open: FxHashMap::default() }
+        Meetings { slab: Slab::new(), open: FxHashMap::default(), latest: NONE }
     }
 
     #[inline(always)]
@@ -261,16 +263,10 @@ impl<S: Stamp> Meetings<S> {
         &mut self.slab.values[index as usize]
     }
 
-    #[inline]
-    fn join(
-        &mut self,
-        key: (u64, u64),
-        members: u32,
-        part: Part,
-        source: &Source<S>,
-    ) -> Option<u32> {
+    #[inline(never)]
+    fn find(&mut self, key: (u64, u64), members: u32) -> Option<u32> {
         let has_room = self.open.len() < MAX_OPEN;
-        let index = match self.open.entry(key) {
+        Some(match self.open.entry(key) {
             Entry::Occupied(open) => *open.get(),
             Entry::Vacant(_) if !has_room => return None,
             Entry::Vacant(place) => {
@@ -279,7 +275,22 @@ impl<S: Stamp> Meetings<S> {
                     Meeting { key, latest: None, ordered, absent: members, inside: 0, came, left };
                 *place.insert(self.slab.insert(meeting))
             }
-        };
+        })
+    }
+
+    #[inline(always)]
+    fn join(
+        &mut self,
+        key: (u64, u64),
+        members: u32,
+        part: Part,
+        source: &Source<S>,
+    ) -> Option<u32> {
+        let latest = self.slab.values.get(self.latest as usize);
+        if !latest.is_some_and(|meeting| meeting.key == key && meeting.absent > 0) {
+            self.latest = self.find(key, members)?;
+        }
+        let index = self.latest;
         let meeting = &mut self.slab.values[index as usize];
         match (part, &mut meeting.latest) {
             (Part::Takes, _) => {}

@@ -8,13 +8,16 @@
 //! The graph is never in memory. Its steps are spooled by track, and a [`sweep`] over all tracks
 //! in the order of time finds the edges again for each analysis.
 
+mod links;
 pub mod listener;
 mod matching;
 mod steps;
 pub mod sweep;
 mod ties;
 
-pub use self::steps::{Links, StepReader, StepWriter};
+use self::links::Links;
+use self::steps::Steps;
+pub use self::steps::{Mark, StepReader, StepWriter};
 use crate::layout::{CommIndex, ProcessIndex, TrackIndex};
 use crate::sites::SiteIndex;
 use crate::spool::{Spool, Stream};
@@ -73,10 +76,10 @@ pub enum Link {
     Probe {
         envelope: Envelope,
     },
-    /// The `nth` collective on a communicator.
+    /// The next collective on a communicator. `seat` numbers this member of it.
     Collective {
         comm: CommIndex,
-        nth: u32,
+        seat: Channel,
         part: Part,
         request: Request,
     },
@@ -106,11 +109,6 @@ pub enum Link {
     Wake {
         lock_site: SiteIndex,
     },
-    /// No tie, but time in other traced calls since the last step.
-    Spent {
-        site: SiteIndex,
-        ns: u64,
-    },
 }
 
 impl Link {
@@ -131,6 +129,8 @@ impl Link {
 
 #[derive(Clone, Copy)]
 pub struct Step<'a> {
+    /// A track's first is 1.
+    pub number: u64,
     pub site: SiteIndex,
     /// Where the track's previous step ended.
     pub previous_end: u64,
@@ -162,10 +162,22 @@ impl Correction {
     }
 }
 
+/// One track's work before one site at which tracks meet.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    pub count: u64,
+    pub ns: u64,
+    /// Of the site's first collective.
+    pub comm: Option<CommIndex>,
+}
+
 #[derive(Default)]
 pub struct Track {
-    pub steps: Stream,
+    pub steps: Steps,
     pub count: u64,
+    /// The time in traced calls that are no steps: the next step's number, a site and its time.
+    pub spent: Stream,
+    pub work: Vec<(SiteIndex, Work)>,
     /// Before correction, as are the times in `steps`.
     pub start: u64,
     pub end: u64,

@@ -1,58 +1,71 @@
 //! Writes a track's steps to the spool, and reads them back.
+//!
+//! Programs are loops, so most steps have the *shape* of an earlier one: its site and its links.
+//! A step is one word, with its times and the place of its shape in the block. A shape follows the
+//! first step that has it, as a heading and then its links.
 
-use super::{Correction, Envelope, Graph, Link, NO_CHANNEL, Part, Reason, Request, Step, Track};
+use rustc_hash::FxHashMap;
+use zerocopy::IntoBytes;
+
+use super::links::Links;
+use super::{Correction, Envelope, Graph, Link, NO_CHANNEL, Request, Step, Track, Work};
 use crate::layout::TrackIndex;
 use crate::prefetch::prefetch;
 use crate::sites::SiteIndex;
-use crate::spool::{Mark, Numbers, Spool, Stream, padded};
+use crate::spool::{Extent, Spool, Stream};
 
-// A link's first number has its code in the low bits, and its request or site above.
-const CODE_BITS: u32 = 4;
-/// Ends the links of a step that has too many to state their size.
-const END: u64 = 0;
-const SEND: u64 = 1;
-const SEND_TO_RECEIVER: u64 = 2;
-const RECEIVE: u64 = 3;
-const CANCELLED_RECEIVE: u64 = 4;
-const PROBE: u64 = 5;
-const COLLECTIVE: u64 = 6;
-const COMPLETE: u64 = 7;
-const FORGET: u64 = 8;
-const BARRIER: u64 = 9;
-const SIGNAL: u64 = 10;
-const AWAIT: u64 = 11;
-const AFTER: u64 = 12;
-const WAKE: u64 = 13;
-const SPENT: u64 = 14;
+const BLOCK_WORDS: usize = 2048;
 
-// A step opens with its site, the gap before it and its length, in one load. If they do not fit,
-// the site is `LONG_SITE` and three numbers follow.
-const HEAD_BYTES: usize = 7;
-const SITE_BITS: u32 = 12;
-const GAP_BITS: u32 = 23;
-const LENGTH_BITS: u32 = 21;
-const LONG_SITE: u64 = (1 << SITE_BITS) - 1;
+// A step's word. If its times do not fit, the gap is `LONG_GAP` and two words follow.
+const PLACE_BITS: u32 = 12;
+const TIME_BITS: u32 = 26;
+const LONG_GAP: u64 = (1 << TIME_BITS) - 1;
 
-// The byte before a step's links holds their size, and whether tracks meet there.
-const IS_MEETING: u8 = 0x80;
-const MANY_LINKS: u8 = 0x7f;
+// A shape's heading has the site in its low half, then this flag, then the number of links.
+const IS_MEETING: u64 = 1 << 32;
+const LINKS_SHIFT: u32 = 33;
 
-const PARTS: [Part; 4] = [Part::Gives, Part::Takes, Part::Both, Part::Starts];
+/// How many shapes a writer remembers.
+const SHAPE_BITS: u32 = 7;
 
-#[inline(always)]
-fn opening(code: u64, small: u32) -> u64 {
-    u64::from(small) << CODE_BITS | code
+/// Where a word is.
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    block: u32,
+    offset: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Known {
+    /// In the current block. 0 is for none.
+    place: u32,
+    /// Its site's index in the writer's `work`.
+    work: u32,
 }
 
 /// Links are added to the step that was begun last.
 #[derive(Default)]
 pub struct StepWriter {
-    stream: Stream,
+    blocks: Vec<Extent>,
+    words: Vec<u64>,
     count: u64,
     last_end: u64,
-    /// Of the byte before the current step's links.
-    links: Mark,
+    // The current step: where it and its heading are, and what is known of its shape.
+    step: usize,
+    heading: usize,
+    hash: u64,
     is_meeting: bool,
+    /// Its links may yet change, so no other step can have them.
+    is_private: bool,
+    /// By hash.
+    shapes: Vec<Known>,
+    work: Vec<(SiteIndex, Work)>,
+    work_indices: FxHashMap<SiteIndex, u32>,
+    /// The time outside steps since the last meeting.
+    work_ns: u64,
+    first_start: u64,
+    spent: Stream,
+    cancelled: Vec<(u64, Request)>,
     is_tied: bool,
 }
 
@@ -60,194 +73,184 @@ impl StepWriter {
     /// A step that encloses earlier ones is cut to begin after them.
     #[inline(always)]
     pub fn begin(&mut self, spool: &Spool, site: SiteIndex, start: u64, end: u64) {
-        self.close_step();
-        self.stream.end_record(spool);
-        let start = start.max(self.last_end);
-        let (site, gap, length) =
-            (u64::from(site.0), start - self.last_end, end.saturating_sub(start));
-        if site < LONG_SITE && gap >> GAP_BITS | length >> LENGTH_BITS == 0 {
-            let head = site | gap << SITE_BITS | length << (SITE_BITS + GAP_BITS);
-            self.stream.put_bytes(&head.to_le_bytes()[..HEAD_BYTES]);
-        } else {
-            self.stream.put_bytes(&LONG_SITE.to_le_bytes()[..HEAD_BYTES]);
-            self.stream.put([site, gap, length]);
+        match self.count {
+            0 => self.first_start = start,
+            _ => self.close_step(),
         }
-        self.links = self.stream.mark();
-        self.stream.put_bytes(&[0]);
-        self.last_end = end.max(start);
+        if self.words.len() >= BLOCK_WORDS {
+            self.spill(spool);
+        }
+        let start = start.max(self.last_end);
+        let (gap, length) = (start - self.last_end, end.saturating_sub(start));
+        self.step = self.words.len();
+        if gap.max(length) < LONG_GAP {
+            let times = (gap | length << TIME_BITS) << PLACE_BITS;
+            self.words.push(times);
+        } else {
+            self.words.extend([LONG_GAP << PLACE_BITS, gap, length]);
+        }
+        self.words.push(site.0.into());
+        (self.heading, self.hash) = (self.words.len() - 1, mix(0, site.0.into()));
+        (self.last_end, self.work_ns) = (start + length, self.work_ns + gap);
         self.count += 1;
+    }
+
+    #[cold]
+    fn spill(&mut self, spool: &Spool) {
+        self.blocks.push(spool.append(self.words.as_bytes()));
+        self.words.clear();
+        self.shapes.fill(Known::default());
     }
 
     #[inline(always)]
     fn close_step(&mut self) {
-        let Some((summary, links)) = self.stream.since(self.links).split_first_mut() else {
-            return;
-        };
-        let size = links.len().min(MANY_LINKS.into()) as u8;
-        *summary = size | if std::mem::take(&mut self.is_meeting) { IS_MEETING } else { 0 };
-        if size == MANY_LINKS {
-            self.stream.put([END]);
+        let (earlier, shape) = self.words.split_at_mut(self.heading);
+        let is_meeting = std::mem::take(&mut self.is_meeting);
+        shape[0] |= (shape.len() as u64 / 2) << LINKS_SHIFT | (u64::from(is_meeting) * IS_MEETING);
+        let slot = (self.hash >> (u64::BITS - SHAPE_BITS)) as usize;
+        let mut known = self.shapes.get(slot).copied().unwrap_or_default();
+        if known.place != 0 && !self.is_private && begins(&earlier[known.place as usize..], shape) {
+            self.words.truncate(self.heading);
+        } else {
+            known = self.add_shape(slot);
         }
+        self.words[self.step] |= u64::from(known.place);
+        if is_meeting {
+            let work = &mut self.work[known.work as usize].1;
+            (work.count, work.ns) = (work.count + 1, work.ns + std::mem::take(&mut self.work_ns));
+        }
+    }
+
+    #[inline(never)]
+    fn add_shape(&mut self, slot: usize) -> Known {
+        let (heading, links) = (self.words[self.heading], &self.words[self.heading + 1..]);
+        let (site, mut work) = (SiteIndex(heading as u32), 0);
+        self.is_tied |= !links.is_empty();
+        if heading & IS_MEETING != 0 {
+            work = *self.work_indices.entry(site).or_insert_with(|| {
+                let comm = match (Links { words: links.as_chunks().0, step_end: 0 }).last() {
+                    Some(Link::Collective { comm, .. }) => Some(comm),
+                    _ => None,
+                };
+                self.work.push((site, Work { comm, ..Work::default() }));
+                self.work.len() as u32 - 1
+            });
+        }
+        let known = Known { place: self.heading as u32, work };
+        // Most threads of some programs take a few steps only, and need no table.
+        if !std::mem::take(&mut self.is_private) && self.count > 16 {
+            self.shapes.resize(1 << SHAPE_BITS, Known::default());
+            self.shapes[slot] = known;
+        }
+        known
     }
 
     #[inline(always)]
     pub fn link(&mut self, link: Link) {
-        self.is_tied |= !matches!(link, Link::Spent { .. });
+        let words = link.words(self.last_end);
         self.is_meeting |= link.is_meeting();
-        let stream = &mut self.stream;
-        let message = |code, request, Envelope { channel, tag }| {
-            [opening(code, request), channel.into(), tag.into()]
-        };
-        match link {
-            Link::Send { envelope, request, needs_receiver } => {
-                stream.put(message(
-                    if needs_receiver { SEND_TO_RECEIVER } else { SEND },
-                    request,
-                    envelope,
-                ));
-            }
-            Link::Receive { envelope, request } => stream.put(message(RECEIVE, request, envelope)),
-            Link::Probe { envelope } => stream.put(message(PROBE, 0, envelope)),
-            Link::Collective { comm, nth, part, request } => {
-                let part = match part {
-                    Part::Prefix(position) => PARTS.len() as u64 + u64::from(position),
-                    _ => PARTS.iter().take_while(|&&other| other != part).count() as u64,
-                };
-                stream.put([opening(COLLECTIVE, request), comm.into(), nth.into(), part]);
-            }
-            Link::Complete { request } => stream.put([opening(COMPLETE, request)]),
-            Link::Forget { request } => stream.put([opening(FORGET, request)]),
-            Link::Barrier { object } => stream.put([BARRIER, object]),
-            Link::Signal { object } => stream.put([SIGNAL, object]),
-            Link::Await { object } => stream.put([AWAIT, object]),
-            Link::After { track, time, reason } => {
-                let reason = match reason {
-                    Reason::Order => 0,
-                    Reason::Lock(site) => 1 + u64::from(site.0),
-                };
-                stream.put([opening(AFTER, track), self.last_end.saturating_sub(time), reason]);
-            }
-            Link::Wake { lock_site } => stream.put([opening(WAKE, lock_site.0)]),
-            Link::Spent { site, ns } => stream.put([opening(SPENT, site.0), ns]),
-        }
+        self.hash = mix(self.hash, words[0] ^ words[1].rotate_left(13));
+        self.words.push(words[0]);
+        self.words.push(words[1]);
     }
 
-    /// Links a receive that [`StepWriter::cancel`] may take back. With no envelope, it matches
-    /// nothing unless [`StepWriter::settle`] gives it one.
-    #[inline]
-    pub fn link_posted(&mut self, envelope: Option<Envelope>, request: Request) -> Mark {
-        let mark = self.stream.mark();
-        match envelope {
-            Some(envelope) => self.link(Link::Receive { envelope, request }),
-            None => {
-                (self.is_tied, self.is_meeting) = (true, true);
-                self.stream.put([opening(RECEIVE, request)]);
-                let mark = self.stream.mark();
-                self.stream.put_bytes([NO_CHANNEL, 0].map(padded).as_flattened());
-                return mark;
-            }
-        }
-        mark
+    /// Notes the time in other traced calls between the last two steps.
+    pub fn spent(&mut self, spool: &Spool, site: SiteIndex, ns: u64) {
+        self.spent.put(spool, [self.count, site.0.into(), ns]);
     }
 
-    /// For a receive that was posted with no envelope.
+    /// The number of the current step.
+    pub fn number(&self) -> u64 {
+        self.count
+    }
+
+    /// Links a receive that matches nothing, unless [`StepWriter::settle`] gives it an envelope.
+    pub fn link_wildcard(&mut self, request: Request) -> Mark {
+        self.link(Link::Receive { envelope: Envelope { channel: NO_CHANNEL, tag: 0 }, request });
+        self.is_private = true;
+        Mark { block: self.blocks.len() as u32, offset: self.words.len() as u32 - 1 }
+    }
+
     pub fn settle(&mut self, spool: &Spool, mark: Mark, envelope: Envelope) {
-        self.stream.change(
-            spool,
-            mark,
-            [envelope.channel, envelope.tag].map(padded).as_flattened(),
-        );
+        let (offset, word) = (mark.offset as usize, envelope.word());
+        match self.blocks.get(mark.block as usize) {
+            Some(&block) => spool.change(block, offset * size_of::<u64>(), word.as_bytes()),
+            None => self.words[offset] = word,
+        }
     }
 
-    /// For a receive that was posted with one.
-    pub fn cancel(&mut self, spool: &Spool, mark: Mark, request: Request) {
-        let number = opening(CANCELLED_RECEIVE, request);
-        self.stream.change(spool, mark, &[number as u8 & 0x7f | u8::from(number >= 0x80) << 7]);
+    /// Takes back a receive of the step with this number.
+    pub fn cancel(&mut self, step: u64, request: Request) {
+        self.cancelled.push((step, request));
     }
 
     pub fn finish(mut self, start: u64) -> Track {
-        self.close_step();
-        self.stream.shrink();
-        let (count, end, is_tied) = (self.count, self.last_end, self.is_tied);
-        Track { steps: self.stream, count, start: start.min(end), end, is_tied, ..Track::default() }
+        if self.count > 0 {
+            self.close_step();
+        }
+        // The first work was counted from the beginning of time.
+        if let Some((_, first)) = self.work.first_mut() {
+            first.ns -= start.min(self.first_start);
+        }
+        self.words.shrink_to_fit();
+        self.cancelled.sort_unstable();
+        let StepWriter { blocks, words, count, spent, work, cancelled, is_tied, .. } = self;
+        let (steps, end) = (Steps { blocks, last: words, cancelled }, self.last_end);
+        Track { steps, count, spent, work, start: start.min(end), end, is_tied, ..Track::default() }
     }
 }
 
-/// A step's links, decoded as they are wanted.
-#[derive(Clone, Copy)]
-pub struct Links<'a> {
-    numbers: Numbers<'a>,
-    step_end: u64,
+/// Shapes are a few words, for which a call of `memcmp` costs more than it saves.
+#[inline(always)]
+fn begins(words: &[u64], shape: &[u64]) -> bool {
+    let Some(words) = words.get(..shape.len()) else { return false };
+    for at in 0..shape.len() {
+        if words[at] != shape[at] {
+            return false;
+        }
+    }
+    true
 }
 
-impl Iterator for Links<'_> {
-    type Item = Link;
+#[inline(always)]
+fn mix(hash: u64, word: u64) -> u64 {
+    (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
 
-    #[inline(always)]
-    fn next(&mut self) -> Option<Link> {
-        let numbers = &mut self.numbers;
-        let first = numbers.take();
-        let (code, request) = (first % (1 << CODE_BITS), (first >> CODE_BITS) as u32);
-        let envelope = |numbers: &mut Numbers| Envelope {
-            channel: numbers.take() as u32,
-            tag: numbers.take() as u32,
-        };
-        Some(match code {
-            END => return None,
-            SEND | SEND_TO_RECEIVER => {
-                Link::Send { envelope: envelope(numbers), request, needs_receiver: code != SEND }
-            }
-            RECEIVE => Link::Receive { envelope: envelope(numbers), request },
-            CANCELLED_RECEIVE => Link::Receive {
-                envelope: Envelope { channel: NO_CHANNEL, ..envelope(numbers) },
-                request,
-            },
-            PROBE => Link::Probe { envelope: envelope(numbers) },
-            COLLECTIVE => {
-                let (comm, nth, part) =
-                    (numbers.take() as u32, numbers.take() as u32, numbers.take() as usize);
-                let prefix = || Part::Prefix((part - PARTS.len()) as u32);
-                Link::Collective {
-                    comm,
-                    nth,
-                    part: PARTS.get(part).copied().unwrap_or_else(prefix),
-                    request,
-                }
-            }
-            COMPLETE => Link::Complete { request },
-            FORGET => Link::Forget { request },
-            BARRIER => Link::Barrier { object: numbers.take() },
-            SIGNAL => Link::Signal { object: numbers.take() },
-            AWAIT => Link::Await { object: numbers.take() },
-            AFTER => {
-                // Drift over the length of one step is too small to matter.
-                let time = self.step_end.saturating_sub(numbers.take());
-                let site = numbers.take().checked_sub(1);
-                let reason =
-                    site.map_or(Reason::Order, |site| Reason::Lock(SiteIndex(site as u32)));
-                Link::After { track: request, time, reason }
-            }
-            WAKE => Link::Wake { lock_site: SiteIndex(request) },
-            _ => Link::Spent { site: SiteIndex(request), ns: numbers.take() },
-        })
+#[derive(Default)]
+pub struct Steps {
+    blocks: Vec<Extent>,
+    last: Vec<u64>,
+    /// The receives that never matched, by their step's number. They are rare enough for memory.
+    cancelled: Vec<(u64, Request)>,
+}
+
+impl Steps {
+    pub fn has_cancelled(&self) -> bool {
+        !self.cancelled.is_empty()
+    }
+
+    pub fn is_cancelled(&self, step: u64, request: Request) -> bool {
+        self.cancelled.binary_search(&(step, request)).is_ok()
     }
 }
 
 /// Holds one block while it is being read, and nothing before or after.
 pub struct StepReader<'a> {
-    block: Vec<u8>,
-    /// Where the current step's links are in the block. The next step follows them.
-    links: (u32, u32),
-    site: SiteIndex,
-    is_meeting: bool,
+    block: Vec<u64>,
+    /// Where the next step and the current one's shape are in the block.
+    next: u32,
+    place: u32,
     is_corrected: bool,
+    is_meeting: bool,
     previous_end: u64,
     start: u64,
     end: u64,
     /// Before correction.
     last_end: u64,
     work: u64,
-    pub left: u64,
+    /// The current step's. The first is 1.
+    pub number: u64,
     next_block: usize,
     spool: &'a Spool,
     track: &'a Track,
@@ -258,79 +261,80 @@ impl<'a> StepReader<'a> {
         let track = graph.track(index);
         StepReader {
             block: Vec::new(),
-            links: (0, 0),
-            site: SiteIndex::default(),
-            is_meeting: false,
+            next: 0,
+            place: 0,
             is_corrected: track.correction != Correction::default(),
+            is_meeting: false,
             previous_end: 0,
             start: 0,
             end: graph.start(index),
             last_end: 0,
             work: 0,
-            left: track.count,
+            number: 0,
             next_block: 0,
             spool: &graph.spool,
             track,
         }
     }
 
+    /// The step that [`StepReader::advance`] gave last.
     #[inline(always)]
     pub fn step(&self) -> Step<'_> {
-        let links = Numbers(
-            self.block.get(self.links.0 as usize..self.links.1 as usize).unwrap_or_default(),
-        );
+        let (site, words) = shape(&self.block, self.place as usize);
         Step {
-            site: self.site,
+            number: self.number,
+            site,
             previous_end: self.previous_end,
             start: self.start,
             end: self.end,
             work: self.is_meeting.then_some(self.work),
-            links: Links { numbers: links, step_end: self.end },
+            links: Links { words, step_end: self.end },
         }
     }
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        let next = self.block.as_ptr().wrapping_add(self.links.1 as usize);
-        prefetch(next);
-        prefetch(next.wrapping_add(64));
+        let words = self.block.as_ptr();
+        [0, 6]
+            .into_iter()
+            .for_each(|ahead| prefetch(words.wrapping_add(self.next as usize + ahead)));
+        // A loop's shapes are at the start of each block.
+        (0..5).for_each(|line| prefetch(words.wrapping_add(8 * line)));
     }
 
     #[cold]
-    fn load(&mut self) -> bool {
-        self.links = (0, 0);
-        while self.left > 0 && self.track.steps.load(self.spool, self.next_block, &mut self.block) {
-            self.next_block += 1;
-            if !self.block.is_empty() {
-                return true;
-            }
+    fn load(&mut self) -> Option<()> {
+        let (steps, index) = (&self.track.steps, self.next_block);
+        (self.next, self.next_block) = (0, index + 1);
+        match steps.blocks.get(index) {
+            Some(&extent) => self.spool.read(extent, &mut self.block),
+            None if index == steps.blocks.len() => steps.last.clone_into(&mut self.block),
+            None => self.block = Vec::new(),
         }
-        self.block = Vec::new();
-        false
+        self.block.first().map(drop)
     }
 
     /// Moves on to the next step, if there is one.
     #[inline(always)]
     pub fn advance(&mut self) -> Option<Step<'_>> {
-        if self.links.1 as usize >= self.block.len() && !self.load() {
-            return None;
+        if self.next as usize >= self.block.len() {
+            self.load()?;
         }
-        let (head, mut links) = self.block.get(self.links.1 as usize..)?.split_first_chunk()?;
-        let bits = |shift: u32, count: u32| u64::from_le_bytes(*head) >> shift & ((1 << count) - 1);
-        let (mut site, mut gap, mut length) = (
-            bits(0, SITE_BITS),
-            bits(SITE_BITS, GAP_BITS),
-            bits(SITE_BITS + GAP_BITS, LENGTH_BITS),
-        );
-        let mut summary = head[HEAD_BYTES];
-        if site == LONG_SITE {
-            let mut numbers = Numbers(&self.block[self.links.1 as usize + HEAD_BYTES..]);
-            (site, gap, length) = (numbers.take(), numbers.take(), numbers.take());
-            (summary, links) = numbers.0.split_first().map(|(&summary, links)| (summary, links))?;
+        let block = &self.block[..];
+        let (word, mut next) = (block[self.next as usize], self.next as usize + 1);
+        let place = word as usize % (1 << PLACE_BITS);
+        let (mut gap, mut length) =
+            (word >> PLACE_BITS & LONG_GAP, word >> (PLACE_BITS + TIME_BITS));
+        if gap == LONG_GAP {
+            (gap, length, next) = (block[next], block[next + 1], next + 2);
         }
-        self.site = SiteIndex(site as u32);
-        let mut start = self.last_end.wrapping_add(gap);
-        let mut end = start.wrapping_add(length);
+        let (is_meeting, (site, words)) = (block[place] & IS_MEETING != 0, shape(block, place));
+        if place == next {
+            next += 1 + 2 * words.len();
+        }
+
+        let mut start = self.last_end + gap;
+        let mut end = start + length;
         self.last_end = end;
         if self.is_corrected {
             (start, end) = (self.track.correction.apply(start), self.track.correction.apply(end));
@@ -338,56 +342,44 @@ impl<'a> StepReader<'a> {
         let previous_end = self.end;
         start = start.max(previous_end);
         end = end.max(start);
+        let work = start - previous_end + if self.is_meeting { 0 } else { self.work };
 
-        let size = match summary & MANY_LINKS {
-            MANY_LINKS => size_of_links(links),
-            size => size.into(),
-        };
-        let first = self.block.len() - links.len();
-        let work =
-            (start - previous_end).saturating_add(if self.is_meeting { 0 } else { self.work });
-        let is_meeting = summary & IS_MEETING != 0;
+        let number = self.number + 1;
+        (self.next, self.place, self.number) = (next as u32, place as u32, number);
         (self.previous_end, self.start, self.end) = (previous_end, start, end);
-        (self.links, self.work, self.is_meeting) =
-            ((first as u32, (first + size) as u32), work, is_meeting);
-        self.left = self.left.saturating_sub(1);
+        (self.work, self.is_meeting) = (work, is_meeting);
         // Not read back from `self`: wide loads of what was just stored would stall.
-        let links = Links { numbers: Numbers(links.get(..size)?), step_end: end };
-        Some(Step {
-            site: self.site,
-            previous_end,
-            start,
-            end,
-            work: is_meeting.then_some(work),
-            links,
-        })
+        let (work, links) = (is_meeting.then_some(work), Links { words, step_end: end });
+        Some(Step { number, site, previous_end, start, end, work, links })
     }
 }
 
-#[cold]
-fn size_of_links(bytes: &[u8]) -> usize {
-    let mut links = Links { numbers: Numbers(bytes), step_end: 0 };
-    links.by_ref().for_each(drop);
-    bytes.len() - links.numbers.0.len()
+#[inline(always)]
+fn shape(block: &[u64], place: usize) -> (SiteIndex, &[[u64; 2]]) {
+    let (heading, rest) = (block[place], &block[place + 1..]);
+    (SiteIndex(heading as u32), &rest.as_chunks().0[..(heading >> LINKS_SHIFT) as usize])
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
+    use proptest::sample::Index;
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::graph::{Part, Reason};
 
     fn link(end: u64, (choice, a, b, c, d): (u8, u32, u32, u32, u64)) -> Link {
-        let (envelope, request, site) = (Envelope { channel: b, tag: c }, d as u32, SiteIndex(a));
-        let part = PARTS.get(c as usize % 5).copied().unwrap_or(Part::Prefix(c));
+        let (envelope, request) = (Envelope { channel: b, tag: c }, d as u32);
+        let site = SiteIndex(a >> 8);
+        let parts = [Part::Gives, Part::Takes, Part::Both, Part::Starts, Part::Prefix(c >> 8)];
         let reason = if c % 2 == 0 { Reason::Order } else { Reason::Lock(site) };
         let links = [
             Link::Send { envelope, request, needs_receiver: d % 2 == 0 },
             Link::Receive { envelope, request },
             Link::Probe { envelope },
-            Link::Collective { comm: a, nth: b, part, request },
+            Link::Collective { comm: a, seat: b, part: parts[c as usize % 5], request },
             Link::Complete { request },
             Link::Forget { request },
             Link::Barrier { object: d },
@@ -395,7 +387,6 @@ mod tests {
             Link::Await { object: d },
             Link::After { track: b, time: d % (end + 1), reason },
             Link::Wake { lock_site: site },
-            Link::Spent { site, ns: d },
         ];
         links[usize::from(choice) % links.len()]
     }
@@ -404,25 +395,42 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 24, ..Default::default() })]
 
         #[test]
-        fn steps_come_back_as_written(steps in vec((any::<[u32; 3]>(), vec(any::<(u8, u32, u32, u32, u64)>(), 0..20)), 1..500)) {
+        fn steps_come_back_as_written(
+            shapes in vec((0..20_u32, vec(any::<(u8, u32, u32, u32, u64)>(), 0..12)), 1..200),
+            steps in vec(any::<(Index, [u32; 2], u8)>(), 1..3000),
+        ) {
             let (spool, mut writer, mut written) = (Spool::default(), StepWriter::default(), Vec::new());
-            for ([site, gap, length], links) in steps {
-                let [site, gap, length] = [site, gap, length].map(|bits| bits >> (bits % 32));
-                let start = writer.last_end + u64::from(gap);
-                let end = start + u64::from(length);
-                let links: Vec<_> = links.into_iter().map(|seed| link(end, seed)).collect();
-                writer.begin(&spool, SiteIndex(site), start, end);
+            let mut wildcards = Vec::new();
+            for (shape, times, tag) in steps {
+                let [gap, length] = times.map(|bits| u64::from(bits >> (bits % 32)));
+                let (start, (site, links)) = (writer.last_end + gap, shape.get(&shapes));
+                let mut links: Vec<_> = links.iter().map(|&seed| link(start + length, seed)).collect();
+                writer.begin(&spool, SiteIndex(*site), start, start + length);
                 links.iter().for_each(|&link| writer.link(link));
-                written.push((SiteIndex(site), start, end, links));
+                if tag < 30 {
+                    let envelope = Envelope { channel: 1, tag: tag.into() };
+                    wildcards.push((writer.link_wildcard(1), envelope));
+                    links.push(Link::Receive { envelope, request: 1 });
+                }
+                written.push((SiteIndex(*site), start, start + length, links));
             }
-            let graph = Graph { spool, tracks: vec![writer.finish(0)], channels: Vec::new() };
-            let mut reader = StepReader::new(&graph, 0);
+            wildcards.into_iter().for_each(|(mark, envelope)| writer.settle(&spool, mark, envelope));
+            let track = writer.finish(written[0].1 / 2);
+            let graph = Graph { spool, tracks: vec![track], channels: Vec::new() };
+
+            let (mut reader, mut work) = (StepReader::new(&graph, 0), [(0, 0); 20]);
             for expected in written {
                 prop_assert!(reader.advance().is_some());
                 let step = reader.step();
                 prop_assert_eq!((step.site, step.start, step.end, step.links.collect::<Vec<_>>()), expected);
+                let sum = &mut work[step.site.0 as usize];
+                *sum = step.work.map_or(*sum, |ns| (sum.0 + 1, sum.1 + ns));
             }
             prop_assert!(reader.advance().is_none());
+            for (site, sum) in &graph.tracks[0].work {
+                prop_assert_eq!(std::mem::take(&mut work[site.0 as usize]), (sum.count, sum.ns));
+            }
+            prop_assert_eq!(work, [(0, 0); 20]);
         }
     }
 }

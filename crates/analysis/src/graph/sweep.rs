@@ -22,7 +22,8 @@ struct Walker<'a> {
     process: ProcessIndex,
     /// With no other tied track in its process, its order against them does not matter.
     is_alone: bool,
-    is_tied: bool,
+    /// The number of the step with which a tied track has no more to start.
+    last: u64,
     turn: Turn,
     pending: Vec<Pending>,
 }
@@ -46,7 +47,7 @@ pub fn run<L: Listener>(graph: &Graph, layout: &Layout, listener: &mut L, progre
         reader: StepReader::new(graph, track),
         process: layout.owner(track),
         is_alone: active[layout.owner(track) as usize] <= 1,
-        is_tied: graph.track(track).is_tied,
+        last: if graph.track(track).is_tied { graph.track(track).count } else { 0 },
         turn: Turn::Birth,
         pending: Vec::new(),
     };
@@ -69,12 +70,12 @@ pub fn run<L: Listener>(graph: &Graph, layout: &Layout, listener: &mut L, progre
         if let Some(parent) = Some(track).filter(|_| walker.turn == Turn::Birth).and_then(birth) {
             ties.listener.born(track, parent);
         }
-        let left = walker.reader.left;
+        let before = walker.reader.number;
         match take_turn(&mut ties, track, walker) {
             Some(time) => *first = Reverse(turn_key(time, walker.turn, track)),
             None => drop(PeekMut::pop(first)),
         }
-        steps += left - walker.reader.left;
+        steps += walker.reader.number - before;
         if steps >= PROGRESS_EVERY {
             progress(std::mem::take(&mut steps));
         }
@@ -115,13 +116,12 @@ fn take_turn(
     track: TrackIndex,
     walker: &mut Walker,
 ) -> Option<u64> {
-    let Walker { reader, process, is_alone, is_tied, turn, pending } = walker;
+    let Walker { reader, process, is_alone, last, turn, pending } = walker;
     let (process, mut ahead) = (*process, 0);
     if *turn == Turn::End {
         ties.end(track, process, &reader.step(), pending);
     }
     loop {
-        let is_last = reader.left == u64::from(*turn != Turn::Start);
         let step = match *turn {
             Turn::Start => reader.step(),
             _ if *is_alone => reader.advance()?,
@@ -132,7 +132,7 @@ fn take_turn(
         };
         ties.start(track, process, &step, pending);
         *turn = Turn::End;
-        if is_last && *is_tied {
+        if step.number == *last {
             ties.active[process as usize] -= 1;
         }
         ahead += 1;

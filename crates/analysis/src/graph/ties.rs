@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::listener::{Cause, Listener, Moment, Source, Stamp, Tie};
 use super::matching::{Meetings, Messages, RECEIVER, SENDER};
-use super::{Envelope, Graph, Link, NO_CHANNEL, Part, Reason, Request, Step};
+use super::{Channel, Envelope, Graph, Link, NO_CHANNEL, Part, Reason, Request, Step};
 use crate::layout::{CommIndex, Layout, ProcessIndex, TrackIndex};
 use crate::sites::SiteIndex;
 
@@ -31,10 +31,13 @@ pub enum Pending {
 
 pub struct Ties<'a, L: Listener> {
     layout: &'a Layout<'a>,
-    channels: &'a [[ProcessIndex; 2]],
+    graph: &'a Graph,
     pub listener: &'a mut L,
     messages: Messages<L::Stamp>,
     meetings: Meetings<L::Stamp>,
+    /// By seat, the collectives that it has started.
+    collectives: Vec<u32>,
+    has_cancelled: bool,
     pub requests: Vec<Vec<Option<Pending>>>,
     signals: FxHashMap<(ProcessIndex, u64), Source<L::Stamp>>,
     /// For each process, its tied tracks that have steps left to start.
@@ -77,9 +80,11 @@ impl<'a, L: Listener> Ties<'a, L> {
         Ties {
             layout,
             listener,
-            channels: &graph.channels,
+            graph,
             messages: Messages::new(graph.channels.len()),
             meetings: Meetings::new(),
+            collectives: vec![0; graph.channels.len()],
+            has_cancelled: graph.tracks.iter().any(|track| track.steps.has_cancelled()),
             requests: vec![Vec::new(); layout.processes.len()],
             signals: FxHashMap::default(),
             active,
@@ -102,11 +107,17 @@ impl<'a, L: Listener> Ties<'a, L> {
                     let send = if needs_receiver { Pending::SendToReceiver } else { Pending::Send };
                     (self.start_message(SENDER, envelope, &source).map(send), request)
                 }
+                Link::Receive { request, .. }
+                    if self.has_cancelled
+                        && self.graph.track(track).steps.is_cancelled(step.number, request) =>
+                {
+                    (None, request)
+                }
                 Link::Receive { envelope, request } => {
                     (self.start_message(RECEIVER, envelope, &source).map(Pending::Receive), request)
                 }
-                Link::Collective { comm, nth, part, request } => {
-                    (self.start_collective(comm, nth, part, &source), request)
+                Link::Collective { comm, seat, part, request } => {
+                    (self.start_collective(comm, seat, part, &source), request)
                 }
                 Link::Complete { request } => (self.take_request(process, request), 0),
                 Link::Forget { request } => {
@@ -123,7 +134,7 @@ impl<'a, L: Listener> Ties<'a, L> {
                 Link::Probe { .. } | Link::Await { .. } | Link::After { .. } => {
                     (Some(Pending::Other), 0)
                 }
-                Link::Wake { .. } | Link::Spent { .. } => continue,
+                Link::Wake { .. } => continue,
             };
             if request == 0 {
                 pending.extend(awaited);
@@ -167,7 +178,7 @@ impl<'a, L: Listener> Ties<'a, L> {
             return None;
         }
         let may_come =
-            || self.active[self.channels[envelope.channel as usize][1 - side] as usize] > 0;
+            || self.active[self.graph.channels[envelope.channel as usize][1 - side] as usize] > 0;
         let index = self.messages.start(side, envelope, source, may_come)?;
         if let Some(received) = self.messages.get(index).received {
             self.listener.delivered(source.at, received);
@@ -179,13 +190,15 @@ impl<'a, L: Listener> Ties<'a, L> {
     fn start_collective(
         &mut self,
         comm: CommIndex,
-        nth: u32,
+        seat: Channel,
         part: Part,
         source: &Source<L::Stamp>,
     ) -> Option<Pending> {
+        let nth = &mut self.collectives[seat as usize];
+        *nth = nth.wrapping_add(1);
         let meeting = self.meetings.join_collective(
             comm,
-            nth,
+            *nth,
             self.layout.members(comm).len(),
             part,
             source,

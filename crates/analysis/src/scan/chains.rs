@@ -2,7 +2,7 @@
 
 use hetscope_trace::event::Call;
 
-use crate::graph::{Link, StepWriter};
+use crate::graph::StepWriter;
 use crate::sites::SiteIndex;
 use crate::spool::Spool;
 
@@ -94,12 +94,17 @@ impl Chain {
         self.steps.begin(spool, site, start, end);
         self.polling = None;
         if !self.spent.is_empty() {
-            // Calls inside the step count as its own time.
-            for (site, ns, _) in self.spent.drain(..).filter(|&(.., first)| first < start) {
-                self.steps.link(Link::Spent { site, ns });
-            }
-            self.places.clear();
+            self.hand_on_spent(spool, start);
         }
         &mut self.steps
+    }
+
+    #[inline(never)]
+    fn hand_on_spent(&mut self, spool: &Spool, start: u64) {
+        // Calls inside the step count as its own time.
+        for (site, ns, _) in self.spent.drain(..).filter(|&(.., first)| first < start) {
+            self.steps.spent(spool, site, ns);
+        }
+        self.places.clear();
     }
 }

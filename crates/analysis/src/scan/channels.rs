@@ -17,7 +17,7 @@ impl Channels {
         self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    /// `ends` are the sender and the receiver.
+    /// `ends` are the sender and the receiver. A member's seat in collectives has no receiver.
     pub fn number(&self, comm: CommIndex, ends: [ProcessIndex; 2]) -> Channel {
         let mut known = self.known();
         let next = known.len() as Channel + 1;

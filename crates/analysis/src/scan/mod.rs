@@ -96,12 +96,21 @@ struct TrackScan {
     uses_mpi: bool,
 }
 
+/// The two commonest kinds of call are spared the way that serves all.
+#[derive(Clone, Copy)]
+enum Way {
+    /// It goes into the profile and ties nothing.
+    Trivial(SiteIndex),
+    Mpi(SiteIndex, Role),
+    Any,
+}
+
 struct Scan<'a> {
     context: &'a Context<'a>,
     first_track: TrackIndex,
     indices: &'a [SiteIndex],
-    /// By the process's own site ids, those whose calls go into the profile and tie nothing.
-    trivial: Vec<Option<SiteIndex>>,
+    /// By the process's own site ids.
+    ways: Vec<Way>,
     progress: Progress<'a>,
     tracks: Vec<TrackScan>,
     chains: Vec<Chain>,
@@ -120,14 +129,21 @@ struct Scan<'a> {
 impl Visitor for Scan<'_> {
     #[inline(always)]
     fn call(&mut self, track: usize, call: &Call) {
-        match self.trivial.get(call.site.0 as usize) {
-            Some(&Some(site)) if call.outcome == Outcome::Returned => {
+        match self.ways.get(call.site.0 as usize).filter(|_| call.outcome == Outcome::Returned) {
+            Some(&Way::Trivial(site)) => {
                 self.profile.add(site, call);
                 self.chains[0].spend(site, call);
                 let scan = &mut self.tracks[0];
                 (scan.calls, scan.latest, scan.settled) =
                     (scan.calls + 1, Some((site, call.end)), call.end);
             }
+            Some(&Way::Mpi(site, role)) => self.usual_mpi_call(
+                track,
+                site,
+                role,
+                [call.start, call.end, call.self_ns],
+                call.arguments,
+            ),
             _ => self.any_call(track, &{ *call }),
         }
     }
@@ -164,6 +180,42 @@ impl Visitor for Scan<'_> {
 }
 
 impl Scan<'_> {
+    #[inline(never)]
+    fn usual_mpi_call(
+        &mut self,
+        track: usize,
+        site: SiteIndex,
+        role: Role,
+        [start, end, self_ns]: [u64; 3],
+        arguments: &[u64],
+    ) {
+        // Put together here, so that it stays in registers.
+        let (total_ns, outcome) = (end - start, Outcome::Returned);
+        let call = &Call {
+            site: Default::default(),
+            start,
+            end,
+            total_ns,
+            self_ns,
+            count: 1,
+            depth: 0,
+            outcome,
+            arguments,
+        };
+        self.profile.add(site, call);
+        self.time.add(track, role, call.start, call.end);
+        let (scan, chain) = (&mut self.tracks[track], &mut self.chains[track]);
+        (scan.calls, scan.uses_mpi) = (scan.calls + 1, true);
+        (scan.latest, scan.settled) = (Some((site, call.end)), call.end);
+        scan.is_in_step = match &mut self.rank {
+            Some(rank) => rank.call(chain, track, site, role, call, true),
+            None => false,
+        };
+        if !scan.is_in_step {
+            chain.spend(site, call);
+        }
+    }
+
     #[inline(never)]
     fn any_call(&mut self, track: usize, call: &Call) {
         let site = self.indices.get(call.site.0 as usize).copied().unwrap_or_default();
@@ -217,7 +269,7 @@ impl Scan<'_> {
         Some(call.total_ns)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn mpi_call(&mut self, track: usize, site: SiteIndex, call: &Call) -> bool {
         let (role, selection) = (self.context.sites.facts(site).role, self.context.selection);
         self.time.add(track, role, call.start, call.end);
@@ -375,20 +427,19 @@ pub fn process(
         is_queue: matches!(layout.kind(track), Some(TrackKind::Queue { .. })),
         ..TrackScan::default()
     };
-    // A process's only thread can wait for no other.
-    let is_alone = context.selection.is_all
-        && process.tracks.len() == 1
-        && !track_scan(layout.tracks(index).start).is_queue;
-    let is_trivial = |site: &SiteIndex| {
-        let facts = sites.facts(*site);
-        is_alone && facts.is_users && !facts.is_mpi && facts.role.0 < Role::CHILD_WAIT.0
+    let is_usual =
+        context.selection.is_all && !layout.tracks(index).any(|track| track_scan(track).is_queue);
+    let way = |&site: &SiteIndex| match sites.facts(site) {
+        facts if !is_usual || !facts.is_users => Way::Any,
+        facts if facts.is_mpi => Way::Mpi(site, facts.role),
+        // A process's only thread can wait for no other.
+        facts if process.tracks.len() == 1 && facts.role.is_plain_when_alone() => {
+            Way::Trivial(site)
+        }
+        _ => Way::Any,
     };
     let mut scan = Scan {
-        trivial: sites
-            .of_process(index as usize)
-            .iter()
-            .map(|&site| Some(site).filter(is_trivial))
-            .collect(),
+        ways: sites.of_process(index as usize).iter().map(way).collect(),
         context,
         first_track: layout.tracks(index).start,
         indices: sites.of_process(index as usize),

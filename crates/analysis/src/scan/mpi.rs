@@ -8,10 +8,9 @@ use rustc_hash::FxHashMap;
 use super::Context;
 use super::chains::Chain;
 use super::requests::Requests;
-use crate::graph::{Channel, Envelope, Link, NO_CHANNEL, Part};
+use crate::graph::{Channel, Envelope, Link, Mark, NO_CHANNEL, Part};
 use crate::layout::{CommIndex, Job, ProcessIndex};
 use crate::sites::SiteIndex;
-use crate::spool::Mark;
 use crate::stuck::{NO_PROCESS, Want};
 use crate::traffic::{Flow, Traffic};
 
@@ -22,6 +21,7 @@ struct Comm<'a> {
     index: CommIndex,
     peers: &'a Group,
     is_bridge: bool,
+    seat: Option<Channel>,
     collectives: u32,
     own_position: Option<u32>,
 }
@@ -57,8 +57,15 @@ enum Operation {
         tag: i32,
         bytes: u64,
     },
-    /// With the track that posted it, and where it is in that track's steps.
+    /// With the track and the step that posted it.
     Receive {
+        end: u32,
+        tag: i32,
+        track: u32,
+        step: u64,
+    },
+    /// MPI matches in the order of posting, so what it gets is written back to the mark.
+    Wildcard {
         end: u32,
         tag: i32,
         track: u32,
@@ -92,6 +99,8 @@ pub struct Rank<'a> {
     ends: Vec<End>,
     /// For receives and for sends, by communicator and peer.
     end_indices: [FxHashMap<u64, u32>; 2],
+    /// Some of those, with their keys, by the low bits of the peer.
+    recent_ends: [Option<(u64, u32)>; 64],
     requests: Requests<Operation>,
     persistent: FxHashMap<u64, Transfer>,
     current: Current,
@@ -106,7 +115,7 @@ impl<'a> Rank<'a> {
             let (index, is_bridge) = (layout.comm(job, key)?, remote.size() > 0);
             Some((
                 u64::from(id.0),
-                Comm { index, peers, is_bridge, collectives: 0, own_position: None },
+                Comm { index, peers, is_bridge, seat: None, collectives: 0, own_position: None },
             ))
         });
         let comms: FxHashMap<_, _> = comms.collect();
@@ -119,6 +128,7 @@ impl<'a> Rank<'a> {
             comms,
             ends: Vec::new(),
             end_indices: Default::default(),
+            recent_ends: [None; 64],
             requests: Requests::new(),
             persistent: FxHashMap::default(),
             current: Current::default(),
@@ -128,14 +138,22 @@ impl<'a> Rank<'a> {
     #[inline(always)]
     fn end_of(&mut self, is_send: bool, comm: u32, peer: i32) -> u32 {
         let key = u64::from(comm) << 32 | u64::from(peer as u32);
-        match self.end_indices[usize::from(is_send)].get(&key) {
-            Some(&index) => index,
-            None => self.add_end(key, is_send, comm, peer),
+        let slot = (peer as u32 as usize * 2 + usize::from(is_send)) % self.recent_ends.len();
+        match self.recent_ends[slot] {
+            Some((known, index)) if known == key => index,
+            _ => {
+                let index = self.find_end(key, is_send, comm, peer);
+                self.recent_ends[slot] = Some((key, index));
+                index
+            }
         }
     }
 
-    #[cold]
-    fn add_end(&mut self, key: u64, is_send: bool, comm: u32, peer: i32) -> u32 {
+    #[inline(never)]
+    fn find_end(&mut self, key: u64, is_send: bool, comm: u32, peer: i32) -> u32 {
+        if let Some(&index) = self.end_indices[usize::from(is_send)].get(&key) {
+            return index;
+        }
         let known = self.comms.get(&comm.into());
         let rank = known.and_then(|comm| comm.peers.world_rank(peer.into()));
         let channel = known.zip(rank.and_then(|rank| self.job.ranks.get(&rank))).map_or(
@@ -181,13 +199,18 @@ impl<'a> Rank<'a> {
             end.flow.balance -= 1;
             steps.link(Link::Receive { envelope, request: 0 });
         } else {
-            // MPI matches in the order of posting, so what a wildcard gets is written back to here.
-            let envelope = Some(envelope).filter(|_| !is_wildcard(transfer.peer, tag));
-            let posted = |request| Operation::Receive {
-                end: index,
-                tag,
-                track: track as u32,
-                mark: steps.link_posted(envelope, request),
+            let (end, track) = (index, track as u32);
+            let posted = |request| {
+                if is_wildcard(transfer.peer, tag) {
+                    return Operation::Wildcard {
+                        end,
+                        tag,
+                        track,
+                        mark: steps.link_wildcard(request),
+                    };
+                }
+                steps.link(Link::Receive { envelope, request });
+                Operation::Receive { end, tag, track, step: steps.number() }
             };
             self.requests.add(handle, start, posted);
         }
@@ -236,7 +259,7 @@ impl<'a> Rank<'a> {
             Role::SEND | Role::SEND_SYNCHRONOUS | Role::RECEIVE | Role::POST => {
                 self.start(chain, track, transfer, handle)
             }
-            _ => self.rarer_call(chain, track, role, call),
+            _ => self.rarer_call(chain, track, role, &{ *call }),
         }
         true
     }
@@ -274,25 +297,32 @@ impl<'a> Rank<'a> {
                 };
                 chain.steps.link(Link::Forget { request });
                 // It still arrives, though the program will not hear of it.
-                if let Operation::Receive { end, .. } = operation {
+                if let Operation::Receive { end, .. } | Operation::Wildcard { end, .. } = operation
+                {
                     self.ends[end as usize].flow.balance -= 1;
                 }
             }
             _ => {
-                let Some((comm, nth, part)) = self.next_collective(role, call) else { return };
+                let Some((comm, nth, seat, part)) = self.next_collective(role, call) else {
+                    return;
+                };
                 let request = match call.argument(3) {
                     0 => 0,
                     handle => self
                         .requests
                         .add(handle, call.start, |_| Operation::Collective { comm, nth }),
                 };
-                chain.steps.link(Link::Collective { comm, nth, part, request });
+                chain.steps.link(Link::Collective { comm, seat, part, request });
             }
         }
     }
 
     /// Counts a collective call, whether or not it returned.
-    fn next_collective(&mut self, role: Role, call: &Call) -> Option<(CommIndex, u32, Part)> {
+    fn next_collective(
+        &mut self,
+        role: Role,
+        call: &Call,
+    ) -> Option<(CommIndex, u32, Channel, Part)> {
         let is_on_world = matches!(role, Role::MPI_INIT | Role::MPI_FINALIZE);
         let comm = self.comms.get_mut(&if is_on_world { self.world } else { call.argument(0) })?;
         let root = call.argument(1) as i64;
@@ -316,7 +346,8 @@ impl<'a> Rank<'a> {
             _ => Part::Both,
         };
         comm.collectives = comm.collectives.wrapping_add(1);
-        Some((comm.index, comm.collectives, part))
+        let number = || self.context.channels.number(comm.index, [self.process, NO_PROCESS]);
+        Some((comm.index, comm.collectives, *comm.seat.get_or_insert_with(number), part))
     }
 
     /// For a note that follows a call for which [`Rank::call`] returned true.
@@ -330,16 +361,18 @@ impl<'a> Rank<'a> {
         };
         self.begin_step(&mut chains[track]);
         chains[track].steps.link(Link::Complete { request });
-        if let Operation::Receive { mut end, tag: asked, track: poster, mark } = operation {
-            let End { comm, peer: wanted, .. } = self.ends[end as usize];
-            if is_wildcard(wanted, asked) {
-                end = self.end_of(false, comm, peer as i32);
+        let end = match operation {
+            Operation::Receive { end, .. } => end,
+            Operation::Wildcard { end, track: poster, mark, .. } => {
+                let end = self.end_of(false, self.ends[end as usize].comm, peer as i32);
                 let envelope =
                     Envelope { channel: self.ends[end as usize].channel, tag: tag as u32 };
                 chains[poster as usize].steps.settle(self.context.spool, mark, envelope);
+                end
             }
-            self.ends[end as usize].flow.balance -= 1;
-        }
+            _ => return,
+        };
+        self.ends[end as usize].flow.balance -= 1;
     }
 
     #[inline(never)]
@@ -358,10 +391,8 @@ impl<'a> Rank<'a> {
                 self.begin_step(&mut chains[track]);
                 chains[track].steps.link(Link::Forget { request });
                 match operation {
-                    Operation::Receive { end, tag, track, mark }
-                        if !is_wildcard(self.ends[end as usize].peer, tag) =>
-                    {
-                        chains[track as usize].steps.cancel(self.context.spool, mark, request);
+                    Operation::Receive { track, step, .. } => {
+                        chains[track as usize].steps.cancel(step, request)
                     }
                     Operation::Send { end, bytes, .. } => {
                         let flow = &mut self.ends[end as usize].flow;
@@ -421,9 +452,9 @@ impl<'a> Rank<'a> {
                 let is_given = |handle: u64| call.argument(1) != 1 || handle == call.argument(0);
                 let active = self.requests.iter().filter(|&(handle, _)| is_given(handle));
                 let wants = active.filter_map(|(_, operation)| match operation {
-                    Operation::Send { end, tag, .. } | Operation::Receive { end, tag, .. } => {
-                        self.want_at(end, tag.into())
-                    }
+                    Operation::Send { end, tag, .. }
+                    | Operation::Receive { end, tag, .. }
+                    | Operation::Wildcard { end, tag, .. } => self.want_at(end, tag.into()),
                     Operation::Collective { comm, nth } => Some(Want::Collective { comm, nth }),
                 });
                 wants.collect()
@@ -434,7 +465,7 @@ impl<'a> Rank<'a> {
             | Role::PREFIX
             | Role::MPI_FINALIZE => {
                 let next = self.next_collective(role, call);
-                next.map(|(comm, nth, _)| Want::Collective { comm, nth }).into_iter().collect()
+                next.map(|(comm, nth, ..)| Want::Collective { comm, nth }).into_iter().collect()
             }
             _ => Vec::new(),
         }
