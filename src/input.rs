@@ -50,19 +50,23 @@ impl Meter for Bar {
 pub fn analyse(folder: &Path, filter: &Filter) -> anyhow::Result<Report> {
     allow_many_files();
     let mut trace = Trace::open(folder)?;
+    with_bar(|bar| hetscope_analysis::analyse(&mut trace, filter, bar))
+}
+
+pub fn with_bar<T>(work: impl FnOnce(&dyn Meter) -> T) -> anyhow::Result<T> {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%, {eta} left")?;
     let meter = Bar {
         bar: ProgressBar::hidden().with_style(style),
         begun: Instant::now(),
         shown: Once::new(),
     };
-    let report = hetscope_analysis::analyse(&mut trace, filter, &meter);
+    let result = work(&meter);
     meter.bar.finish_and_clear();
-    Ok(report)
+    Ok(result)
 }
 
 /// Reading a job that is still running takes a descriptor for each of its processes.
-fn allow_many_files() {
+pub fn allow_many_files() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
     let maximum = getrlimit(Resource::Nofile).maximum;

@@ -8,6 +8,7 @@ mod record;
 mod report;
 mod text;
 mod values;
+mod view;
 
 use std::process::ExitCode;
 
@@ -25,6 +26,7 @@ struct Arguments {
 enum Command {
     Record(record::Arguments),
     Report(report::Arguments),
+    View(view::Arguments),
     Diff(diff::Arguments),
     /// Started by the agent on a job's other hosts.
     #[command(name = hetscope_trace::layout::NODE_COMMAND, hide = true)]
@@ -35,6 +37,7 @@ fn main() -> ExitCode {
     let done = match Arguments::parse().command {
         Command::Record(arguments) => Ok(record::run(arguments)),
         Command::Report(arguments) => report::run(arguments),
+        Command::View(arguments) => view::run(arguments),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::KeepNode => {
             hetscope_record::keep_node();

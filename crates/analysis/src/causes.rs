@@ -9,6 +9,7 @@ use crate::replay::Plan;
 use crate::report::{CriticalPath, Finding, WaitRow};
 use crate::scan::Context;
 use crate::traffic::Traffic;
+use crate::trail::Trail;
 use crate::waits::Waits;
 use crate::{Progress, findings, fixes};
 
@@ -67,11 +68,12 @@ pub fn find(
     graph: &Graph,
     traffic: &Traffic,
     working_ns: Option<u64>,
+    trail: Option<&mut Trail>,
     progress: Progress,
 ) -> Causes {
     let layout = context.layout;
-    let waits = Waits::find(graph, context, progress);
-    let stretches = path::walk(graph, &waits.edges);
+    let mut waits = Waits::find(graph, context, trail, progress);
+    let stretches = path::walk(graph, &waits.edges, waits.trail.take());
     let run_ns = graph.run_ns();
     let least = findings::worthwhile(working_ns.unwrap_or(run_ns));
     let fixes = fixes::propose(layout, &waits.tracks, traffic, least);

@@ -43,6 +43,7 @@ impl Filter {
 pub struct Selection<'a> {
     pub filter: &'a Filter,
     pub is_all: bool,
+    window: Range<u64>,
     /// Whether the rank, and whether the thread, is selected.
     tracks: Vec<(bool, bool)>,
     sites: Vec<bool>,
@@ -60,6 +61,7 @@ impl<'a> Selection<'a> {
         Selection {
             filter,
             is_all: filter.is_empty(),
+            window: filter.window.clone().unwrap_or(0..u64::MAX),
             tracks: whos
                 .map(|who| (filter.has_rank(who.rank), filter.has_thread(who.thread)))
                 .collect(),
@@ -79,10 +81,8 @@ impl<'a> Selection<'a> {
         start: u64,
         end: u64,
     ) -> Option<(u64, u64)> {
-        let window = self.filter.window.clone().unwrap_or(0..u64::MAX);
-        let overlaps = start < window.end && (end > window.start || start >= window.start);
-        (overlaps && self.tracks[track as usize].1 && self.sites[site.0 as usize])
-            .then(|| (start.max(window.start), end.min(window.end)))
+        clip(&self.window, start, end)
+            .filter(|_| self.tracks[track as usize].1 && self.sites[site.0 as usize])
     }
 
     pub fn clip(
@@ -95,23 +95,32 @@ impl<'a> Selection<'a> {
         self.clip_on_any_rank(track, site, start, end).filter(|_| self.has_track(track))
     }
 
-    /// The selected part of a call. Its times and folded polls are shared out in proportion.
     pub fn clip_call<'b>(
         &self,
         track: TrackIndex,
         site: SiteIndex,
         call: &Call<'b>,
     ) -> Option<Call<'b>> {
-        let (start, end) = self.clip(track, site, call.start, call.end)?;
-        let part = |whole: u64| match call.end - call.start {
-            0 => whole,
-            span => {
-                (u128::from(whole) * u128::from(end.saturating_sub(start)) / u128::from(span))
-                    as u64
-            }
-        };
-        let (total_ns, self_ns, count) =
-            (part(call.total_ns), part(call.self_ns), part(call.count).max(1));
-        Some(Call { start, end, total_ns, self_ns, count, ..*call })
+        self.clip(track, site, call.start, call.end).and_then(|_| clip_call(&self.window, call))
     }
+}
+
+#[inline]
+fn clip(window: &Range<u64>, start: u64, end: u64) -> Option<(u64, u64)> {
+    let overlaps = start < window.end && (end > window.start || start >= window.start);
+    overlaps.then(|| (start.max(window.start), end.min(window.end)))
+}
+
+/// A call's part within a window. Its times and folded polls are shared out in proportion.
+#[inline]
+pub fn clip_call<'a>(window: &Range<u64>, call: &Call<'a>) -> Option<Call<'a>> {
+    let (start, end) = clip(window, call.start, call.end)?;
+    if (start, end) == (call.start, call.end) {
+        return Some(*call);
+    }
+    let (inside, span) = (end.saturating_sub(start), (call.end - call.start).max(1));
+    let part = |whole: u64| (u128::from(whole) * u128::from(inside) / u128::from(span)) as u64;
+    let (total_ns, self_ns, count) =
+        (part(call.total_ns), part(call.self_ns), part(call.count).max(1));
+    Some(Call { start, end, total_ns, self_ns, count, ..*call })
 }

@@ -118,11 +118,8 @@ impl<'a> Layout<'a> {
         process.definitions.tracks.get(&id).map(|track| track.kind)
     }
 
-    /// The track whose life is the process's.
     pub fn main_track(&self, process: ProcessIndex) -> Option<TrackIndex> {
-        let pid = self.process(process).definitions.info.as_ref().map(|info| info.pid);
-        let is_main = |&track: &TrackIndex| matches!(self.kind(track), Some(TrackKind::Thread { tid, .. }) if Some(tid) == pid);
-        self.tracks(process).find(is_main).or(self.tracks(process).next())
+        Some(self.tracks(process).start + self.process(process).main_track()? as TrackIndex)
     }
 
     /// The last process with this pid that started before `time`, on the host of process `near`.

@@ -9,9 +9,11 @@ mod cautions;
 mod clocks;
 pub mod diff;
 mod efficiency;
+pub mod excerpt;
 mod filter;
 mod findings;
 mod fixes;
+mod flame;
 mod graph;
 mod histogram;
 mod layout;
@@ -22,17 +24,17 @@ mod replay;
 pub mod report;
 mod scan;
 mod sets;
-mod sites;
+pub mod sites;
 mod spool;
 mod stuck;
 mod traffic;
+pub mod trail;
 mod waits;
 pub mod words;
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use hetscope_symbols::Symbolizer;
 use hetscope_trace::definition::Ending;
 use hetscope_trace::read::{Process, Trace};
 use rayon::prelude::*;
@@ -46,6 +48,7 @@ use crate::report::{HostClock, KernelRow, Report, RunState};
 use crate::scan::{Channels, Context, Scanned, Totals};
 use crate::sites::Sites;
 use crate::spool::Spool;
+use crate::trail::Trail;
 
 /// Told of each further amount of work done.
 type Progress<'a> = &'a (dyn Fn(u64) + Sync);
@@ -61,30 +64,49 @@ impl Meter for () {}
 /// Reads the whole trace, in memory that does not grow with its number of events. It leaves the
 /// processes' clocks aligned.
 pub fn analyse(trace: &mut Trace, filter: &Filter, meter: &dyn Meter) -> Report {
-    let mut warnings: Vec<String> = trace.warnings.iter().map(ToString::to_string).collect();
-    // A pack has its names. Other processes get them from the program's files, while those last.
-    let mut symbolizer = Symbolizer::default();
-    for process in trace.processes.iter_mut().filter(|process| !process.is_packed()) {
-        warnings.extend(
-            symbolizer.name_sites(&mut process.definitions).iter().map(ToString::to_string),
-        );
-    }
-    drop(symbolizer);
-    let sites = Sites::new(&trace.processes);
-
-    let (mut report, corrections) = read(trace, &sites, filter, meter, true);
-    let clocks = host_clocks(&trace.processes, &corrections);
-    for (process, line) in trace.processes.iter_mut().zip(&corrections) {
-        process.correct_clock(line.offset_ns, line.drift);
-    }
+    let sites = Sites::name(trace);
+    let (report, alignment) = survey(trace, &sites, filter, None, meter);
+    alignment.apply(trace);
     // The first reading placed the window by the hosts' calendars.
-    if filter.window.is_some() && !corrections.is_empty() {
-        report = read(trace, &sites, filter, meter, false).0;
+    match filter.window.is_some() && alignment.is_needed() {
+        true => Report { clocks: report.clocks, ..restrict(trace, &sites, filter, meter) },
+        false => report,
     }
-    warnings.append(&mut report.warnings);
-    let mut seen = BTreeSet::new();
-    warnings.retain(|warning| seen.insert(warning.clone()));
-    Report { warnings, clocks, ..report }
+}
+
+/// The first part of [`analyse`], for a reader that others share the trace with.
+pub fn survey(
+    trace: &Trace,
+    sites: &Sites,
+    filter: &Filter,
+    trail: Option<&mut Trail>,
+    meter: &dyn Meter,
+) -> (Report, Alignment) {
+    let (report, corrections) = read(trace, sites, filter, trail, meter, true);
+    (
+        Report { clocks: host_clocks(&trace.processes, &corrections), ..report },
+        Alignment(corrections),
+    )
+}
+
+/// Another report on a trace whose clocks are aligned.
+pub fn restrict(trace: &Trace, sites: &Sites, filter: &Filter, meter: &dyn Meter) -> Report {
+    read(trace, sites, filter, None, meter, false).0
+}
+
+/// What puts all processes on one clock.
+pub struct Alignment(Vec<Correction>);
+
+impl Alignment {
+    pub fn is_needed(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    pub fn apply(&self, trace: &mut Trace) {
+        for (process, line) in trace.processes.iter_mut().zip(&self.0) {
+            process.correct_clock(line.offset_ns, line.drift);
+        }
+    }
 }
 
 /// Also returns each process's correction, if it has aligned their clocks.
@@ -92,6 +114,7 @@ fn read(
     trace: &Trace,
     sites: &Sites,
     filter: &Filter,
+    trail: Option<&mut Trail>,
     meter: &dyn Meter,
     may_align: bool,
 ) -> (Report, Vec<Correction>) {
@@ -131,8 +154,14 @@ fn read(
         layout,
         &Vec::from_iter(scanned.iter().map(|process| process.time)),
     );
-    let causes =
-        causes::find(&context, &graph, &totals.traffic, efficiency.map(|e| e.runtime_ns), progress);
+    let causes = causes::find(
+        &context,
+        &graph,
+        &totals.traffic,
+        efficiency.map(|e| e.runtime_ns),
+        trail,
+        progress,
+    );
     let causes = if graph.spool.error().is_some() { Causes::default() } else { causes };
     let lasts: Vec<_> =
         scanned.iter_mut().flat_map(|process| std::mem::take(&mut process.lasts)).collect();
@@ -144,7 +173,10 @@ fn read(
         scanned.iter().map(|p| p.row.start_ns.saturating_add(p.row.duration_ns)).max().unwrap_or(0);
     let missing_ranks = layout.missing_ranks();
     let busiest = scanned.iter().map(|process| (&process.row, process.busiest_calls));
-    let warnings = (totals.damage.iter().map(ToString::to_string))
+    let mut seen = BTreeSet::new();
+    let warnings = (trace.warnings.iter().map(ToString::to_string))
+        .chain(sites.warnings.iter().cloned())
+        .chain(totals.damage.iter().map(ToString::to_string))
         .chain(trace.loss.any().map(|loss| loss.to_string()))
         .chain(cautions::missing_ranks(&missing_ranks))
         .chain(graph.spool.error().map(cautions::no_spool))
@@ -153,6 +185,7 @@ fn read(
             cautions::distortion(busiest, &trace.manifest.modules, duration_ns)
                 .filter(|_| selection.is_all),
         )
+        .filter(|warning| seen.insert(warning.clone()))
         .collect();
 
     let finish = trace.manifest.finish;

@@ -10,13 +10,14 @@ use crate::layout::{Layout, TrackIndex};
 use crate::report::{CriticalPath, PathFunction, PathSite, PathThread};
 use crate::sites::{SiteIndex, Sites};
 use crate::spool::Stream;
+use crate::trail::{Stretch, Trail};
 
 /// The name under which time outside traced calls is listed.
 const OWN_CODE: &str = "(own code)";
 
 /// Walks back from the run's end, and at each wait goes over to its cause. Returns each track's
 /// stretches on the path, as start and length, the last first.
-pub fn walk(graph: &Graph, edges: &Stream) -> Vec<Stream> {
+pub fn walk(graph: &Graph, edges: &Stream, mut trail: Option<&mut Trail>) -> Vec<Stream> {
     let mut stretches: Vec<_> = graph.tracks.iter().map(|_| Stream::default()).collect();
     let Some(mut track) = graph.final_tracks().max_by_key(|&track| graph.end(track)) else {
         return stretches;
@@ -24,6 +25,9 @@ pub fn walk(graph: &Graph, edges: &Stream) -> Vec<Stream> {
     let mut time = graph.end(track);
     let mut add = |track: TrackIndex, start: u64, end: u64| {
         stretches[track as usize].put(&graph.spool, [start, end - start]);
+        if let Some(trail) = &mut trail {
+            trail.add_stretch(Stretch { track, start, end });
+        }
     };
     for [waiter, cause, ready] in edges.backwards(&graph.spool) {
         if waiter == u64::from(track) && ready <= time {

@@ -1,8 +1,9 @@
 //! Gives one number to each function called from each line, over all processes and stacks.
 
+use hetscope_symbols::Symbolizer;
 use hetscope_trace::definition::{Place, SiteId, SourceFrame};
 use hetscope_trace::layout::Api;
-use hetscope_trace::read::{Definitions, Process};
+use hetscope_trace::read::{Definitions, Trace};
 use hetscope_trace::role::Role;
 use hetscope_trace::runtime;
 use rustc_hash::FxHashMap;
@@ -30,7 +31,7 @@ pub struct Site {
 
 /// What the pass over events needs of each call's site.
 #[derive(Clone, Copy)]
-pub struct Facts {
+pub(crate) struct Facts {
     pub role: Role,
     pub is_mpi: bool,
     pub is_users: bool,
@@ -42,10 +43,20 @@ pub struct Sites {
     facts: Vec<Facts>,
     /// For each process, by its own site ids.
     indices: Vec<Vec<SiteIndex>>,
+    /// Why some have no names.
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Sites {
-    pub fn new(processes: &[Process]) -> Sites {
+    /// A pack has its names. Other processes get them from the program's files, while those last.
+    pub fn name(trace: &mut Trace) -> Sites {
+        let (mut symbolizer, mut warnings) = (Symbolizer::default(), Vec::new());
+        for process in trace.processes.iter_mut().filter(|process| !process.is_packed()) {
+            let problems = symbolizer.name_sites(&mut process.definitions);
+            warnings.extend(problems.iter().map(ToString::to_string));
+        }
+        drop(symbolizer);
+
         let unknown = Site {
             name: "(unknown)".into(),
             module: String::new(),
@@ -69,21 +80,26 @@ impl Sites {
             }
             indices
         };
-        let indices = processes.iter().map(|process| index_all(&process.definitions)).collect();
+        let indices =
+            trace.processes.iter().map(|process| index_all(&process.definitions)).collect();
         let facts = all.iter().map(|site| Facts {
             role: site.role,
             is_mpi: site.module == Api::Mpi.name(),
             is_users: site.is_users,
         });
-        Sites { facts: facts.collect(), all, indices }
+        Sites { facts: facts.collect(), all, indices, warnings }
     }
 
     #[inline(always)]
-    pub fn facts(&self, index: SiteIndex) -> Facts {
+    pub(crate) fn facts(&self, index: SiteIndex) -> Facts {
         self.facts[index.0 as usize]
     }
 
-    pub fn len(&self) -> usize {
+    pub fn all(&self) -> &[Site] {
+        &self.all
+    }
+
+    pub(crate) fn len(&self) -> usize {
         self.all.len()
     }
 
@@ -102,27 +118,43 @@ impl std::ops::Index<SiteIndex> for Sites {
     }
 }
 
-/// The site is the innermost frame that is the user's own, or failing that the innermost of all.
-fn describe(definitions: &Definitions, id: SiteId) -> Option<Site> {
+/// A stack's frames, innermost first, each with whether it is the user's own.
+fn frames<'a>(
+    definitions: &'a Definitions,
+    places: &'a [Place],
+) -> impl Iterator<Item = (bool, impl FnOnce() -> Location)> {
     static NAMELESS: [SourceFrame; 1] = [SourceFrame { function: None, file: None, line: None }];
 
-    let (function, places) = definitions.stack(id);
-    let path = |place: &Place| definitions.modules.get(&place.module).map(|module| &*module.path);
-    let mut frames = places.iter().flat_map(|place| {
+    places.iter().flat_map(|place| {
+        let path = definitions.modules.get(&place.module).map(|module| &*module.path);
         let frames = definitions.names.get(place).map_or(&NAMELESS[..], Vec::as_slice);
-        frames.iter().map(move |frame| (place, frame))
-    });
-    let users = frames.clone().find(|(place, frame)| {
-        !path(place).is_some_and(runtime::is_runtime_library) && !is_standard(frame)
-    });
+        frames.iter().map(move |frame| {
+            let is_users = !path.is_some_and(runtime::is_runtime_library) && !is_standard(frame);
+            (is_users, move || locate(place, frame, path))
+        })
+    })
+}
+
+/// The user's own frames of a stack, innermost first.
+pub fn callers(definitions: &Definitions, id: SiteId) -> Vec<Location> {
+    let (_, places) = definitions.stack(id);
+    let users = frames(definitions, &places).filter(|(is_users, _)| *is_users);
+    users.map(|(_, locate)| locate()).collect()
+}
+
+/// The site is the innermost frame that is the user's own, or failing that the innermost of all.
+fn describe(definitions: &Definitions, id: SiteId) -> Option<Site> {
+    let (function, places) = definitions.stack(id);
+    let users = frames(definitions, &places).find(|(is_users, _)| *is_users);
+    let is_users = users.is_some();
     let location =
-        users.or_else(|| frames.next()).map(|(place, frame)| locate(place, frame, path(place)));
+        users.or_else(|| frames(definitions, &places).next()).map(|(_, locate)| locate());
     Some(Site {
         name: function?.name.to_string(),
         module: function?.api.to_string(),
         role: function?.role,
         location: location.unwrap_or_default(),
-        is_users: users.is_some(),
+        is_users,
         is_for_runtime: [Role::ALLOCATE, Role::REALLOCATE].contains(&function?.role)
             && is_runtimes_own(definitions, places.first()),
     })

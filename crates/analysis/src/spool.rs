@@ -81,7 +81,12 @@ impl Stream {
         }
     }
 
-    fn records<const N: usize>(&self, spool: &Spool, index: usize) -> Vec<[u64; N]> {
+    /// The block that the next record goes into.
+    pub fn block(&self) -> usize {
+        self.blocks.len()
+    }
+
+    pub fn records<const N: usize>(&self, spool: &Spool, index: usize) -> Vec<[u64; N]> {
         let mut block = Vec::new();
         let mut bytes = match self.blocks.get(index) {
             Some(&extent) => {

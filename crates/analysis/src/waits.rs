@@ -17,6 +17,7 @@ use crate::prefetch::{prefetch, prefetch_all};
 use crate::scan::Context;
 use crate::sites::SiteIndex;
 use crate::spool::Stream;
+use crate::trail::Trail;
 
 /// Shorter waits and work are not worth following.
 const SHORTEST_PIECE_NS: u64 = 5_000;
@@ -190,6 +191,7 @@ pub struct Waits<'a> {
     pub edges: Stream,
     /// Messages that the clocks show arriving before they were sent.
     pub reversed: u64,
+    pub trail: Option<&'a mut Trail>,
 }
 
 fn shared_sites(graph: &Graph, sites: usize) -> Vec<bool> {
@@ -205,7 +207,12 @@ fn shared_sites(graph: &Graph, sites: usize) -> Vec<bool> {
 }
 
 impl<'a> Waits<'a> {
-    pub fn find(graph: &'a Graph, context: &Context<'a>, progress: Progress) -> Waits<'a> {
+    pub fn find(
+        graph: &'a Graph,
+        context: &Context<'a>,
+        trail: Option<&'a mut Trail>,
+        progress: Progress,
+    ) -> Waits<'a> {
         let sums = |track: &Track| TrackWaits {
             work: track.work.iter().copied().collect(),
             ..TrackWaits::default()
@@ -219,6 +226,7 @@ impl<'a> Waits<'a> {
             blamed: FxHashMap::default(),
             edges: Stream::default(),
             reversed: 0,
+            trail,
         };
         sweep::run(graph, context.layout, &mut waits, progress);
         (0..graph.tracks.len() as TrackIndex).for_each(|track| waits.add_up(track));
@@ -390,5 +398,8 @@ impl Listener for Waits<'_> {
     #[inline]
     fn delivered(&mut self, sent: Moment, received: Moment) {
         self.reversed += u64::from(sent.time > received.time);
+        if let Some(trail) = &mut self.trail {
+            trail.add_message(sent, received);
+        }
     }
 }

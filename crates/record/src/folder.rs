@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use hetscope_trace::layout::{
     LOG_EXTENSION, MANIFEST, MEMBERS, OVERFLOW, PACK_EXTENSION, PROGRAMS, RING_EXTENSION,
+    VIEW_CACHE,
 };
 use hetscope_trace::manifest::{Finish, Manifest};
 use hetscope_trace::{TraceError, read};
@@ -149,7 +150,7 @@ impl Folder {
 
     fn remove_own_files(&self) {
         let members = self.job.is_none().then_some(MEMBERS);
-        for name in [MANIFEST, OVERFLOW, PROGRAMS].into_iter().chain(members) {
+        for name in [MANIFEST, OVERFLOW, PROGRAMS, VIEW_CACHE].into_iter().chain(members) {
             let _ = fs::remove_file(self.path.join(name));
         }
     }

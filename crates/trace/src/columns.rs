@@ -163,6 +163,20 @@ impl Unpacker {
 
     /// Fills `words`, unless the payload is not exactly that many words packed.
     pub fn unpack(&mut self, payload: &[u8], words: &mut [u64]) -> Option<()> {
+        self.unpack_as::<true>(payload, words).map(drop)
+    }
+
+    /// The same in half the time, without notes and short calls' arguments. Returns how many
+    /// words that leaves.
+    pub fn unpack_times(&mut self, payload: &[u8], words: &mut [u64]) -> Option<usize> {
+        self.unpack_as::<false>(payload, words)
+    }
+
+    fn unpack_as<const IS_WHOLE: bool>(
+        &mut self,
+        payload: &[u8],
+        words: &mut [u64],
+    ) -> Option<usize> {
         let limit = 4 * MAX_VARINT_BYTES * (words.len() + 1);
         let mut at = 0;
         for frame in &mut self.frames {
@@ -183,7 +197,11 @@ impl Unpacker {
         }
         self.places.resize_with(self.shapes.len(), Default::default);
         for ((size, places), (head, _)) in self.places.iter_mut().zip(&self.shapes) {
-            *size = 1 + head.body_words();
+            *size = match head {
+                _ if !IS_WHOLE && head.is_short() => 1,
+                _ if !IS_WHOLE && head.kind().is_note() => 0,
+                _ => 1 + head.body_words(),
+            };
             places.clear();
         }
         let (mut used, by_shape) = (0, &mut self.places[..]);
@@ -192,30 +210,36 @@ impl Unpacker {
             places.push(used as u32);
             used += *size;
         }
-        if (at, used) != (table.len(), words.len()) {
+        let whole = self.shapes.iter().zip(&self.places);
+        let whole = whole.map(|((head, _), (_, places))| (1 + head.body_words()) * places.len());
+        if (at, whole.sum()) != (table.len(), words.len()) {
             return None;
         }
 
         // A column at a time, so that its place and last value stay in registers.
         let (mut times, mut bodies) = (&times[..], &bodies[..]);
-        for (&(head, mut sizes), (_, places)) in self.shapes.iter().zip(&self.places) {
+        for (&(head, mut sizes), &(kept, ref places)) in self.shapes.iter().zip(&self.places) {
             let mut size = || usize::try_from(take(table, &mut sizes)?).ok();
             let (gaps, durations) = (times.split_off(..size()?)?, times.split_off(..size()?)?);
             if head.is_short() {
                 let (mut gap_at, mut duration_at) = (0, 0);
+                let head = if IS_WHOLE { head } else { Head::short(head.id(), 0, 0, 0) };
                 for &place in places {
                     let (gap, duration) =
                         (take(gaps, &mut gap_at)?, take(durations, &mut duration_at)?);
                     words[place as usize] = head.timed(gap, duration).0;
                 }
-            } else {
+            } else if kept > 0 {
                 places.iter().for_each(|&place| words[place as usize] = head.0);
             }
             for field in 1..=head.body_words() {
-                fill(bodies.split_off(..size()?)?, places, words.get_mut(field..)?)?;
+                let column = bodies.split_off(..size()?)?;
+                if field < kept {
+                    fill(column, places, words.get_mut(field..)?)?;
+                }
             }
         }
-        Some(())
+        Some(used)
     }
 }
 
@@ -264,7 +288,7 @@ mod tests {
             |(short, id, gap, duration, body)| {
                 let head = match short {
                     true => Head::short(id, gap, duration, body.len()),
-                    false => Head::long(Kind(gap as u8 % 4), id, body.len()),
+                    false => Head::long(Kind(gap as u8 % 24), id, body.len()),
                 };
                 [vec![head.0], body].concat()
             },
@@ -283,6 +307,19 @@ mod tests {
                 prop_assert!(unpacker.unpack(&packer.pack(&words).unwrap(), &mut again).is_some());
                 prop_assert_eq!(again, words);
             }
+        }
+
+        #[test]
+        fn times_alone_are_the_words_without_details(records in vec(record(), 0..200)) {
+            let mut words = records.concat();
+            let payload = Packer::new().unwrap().pack(&words).unwrap();
+            let expected = records.into_iter().flat_map(|record| match Head(record[0]) {
+                head if head.is_short() => vec![Head::short(head.id(), head.gap(), head.duration(), 0).0],
+                head if head.kind().is_note() => Vec::new(),
+                _ => record,
+            });
+            let used = Unpacker::default().unpack_times(&payload, &mut words).unwrap();
+            prop_assert_eq!(&words[..used], expected.collect::<Vec<_>>());
         }
 
         #[test]

@@ -8,6 +8,8 @@ pub const OVERFLOW: &str = "overflow";
 pub const PROGRAMS: &str = "programs";
 /// The recorders that share a trace while it is being written.
 pub const MEMBERS: &str = "members";
+/// What the viewer has worked out of a large trace. It is outside the format, and may be deleted.
+pub const VIEW_CACHE: &str = "view.cache";
 
 /// A running process's mapped file.
 pub const RING_EXTENSION: &str = "ring";

@@ -69,6 +69,10 @@ impl Kind {
     pub const FRAME: Kind = Kind(35);
     /// `[time]`, where the id is a label.
     pub const MARK: Kind = Kind(36);
+
+    pub const fn is_note(self) -> bool {
+        self.0 >= Kind::COMPLETED.0 && self.0 < Kind::THREAD_END.0
+    }
 }
 
 /// A record's first word.

@@ -121,6 +121,8 @@ pub struct ChunkLoader {
     payload: Vec<u8>,
     /// The pack last read. Keeping every pack open would take a descriptor for each rank.
     pack: Option<(PathBuf, File)>,
+    /// Whether it may leave out arguments and notes, which is quicker.
+    pub wants_times_only: bool,
 }
 
 impl ChunkLoader {
@@ -162,7 +164,15 @@ impl ChunkLoader {
             let is_whole = stored.header.payload_bytes as usize == size_of_val(words.as_slice());
             return Ok(is_whole && stored.read(file, words.as_mut_bytes())?);
         }
-        Ok(stored.read_to_vec(file, &mut self.payload)?
-            && self.unpacker.unpack(&self.payload, words).is_some())
+        if !stored.read_to_vec(file, &mut self.payload)? {
+            return Ok(false);
+        }
+        Ok(match self.wants_times_only {
+            true => {
+                self.unpacker.unpack_times(&self.payload, words).map(|used| words.truncate(used))
+            }
+            false => self.unpacker.unpack(&self.payload, words),
+        }
+        .is_some())
     }
 }

@@ -1,5 +1,7 @@
 //! Turns one track's records into events.
 
+use std::ops::Range;
+
 use super::{ChunkLoader, ClockMap, Process};
 use crate::Warning;
 use crate::definition::SiteId;
@@ -10,6 +12,8 @@ use crate::record::{Head, Kind, MAX_ARGUMENTS, MAX_DEPTH, Records};
 pub trait Visitor {
     /// A call is shown when it ends, so after the calls inside it.
     fn call(&mut self, track: usize, call: &Call);
+    /// A call begins that has others inside it, or was under way where reading began.
+    fn begin(&mut self, _track: usize, _site: SiteId) {}
     fn note(&mut self, _track: usize, _note: Note) {}
     fn point(&mut self, _track: usize, _time: u64, _point: Point) {}
     /// A chunk could not be read, and its events are left out.
@@ -29,7 +33,8 @@ struct OpenCall {
 pub struct Cursor<'a> {
     process: &'a Process,
     track: usize,
-    next_chunk: usize,
+    /// Those that are yet to be read.
+    chunks: Range<usize>,
     /// The number of the chunk that follows on from the last one read.
     next_sequence: u32,
     words: Vec<u64>,
@@ -62,11 +67,12 @@ pub(super) fn last_ticks(words: &[u64]) -> u64 {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(process: &'a Process, track: usize) -> Cursor<'a> {
+    /// Calls that go on past these chunks end with them, and their outcome is unknown.
+    pub fn new(process: &'a Process, track: usize, chunks: Range<usize>) -> Cursor<'a> {
         Cursor {
             process,
             track,
-            next_chunk: 0,
+            chunks,
             next_sequence: 0,
             words: Vec::new(),
             position: 0,
@@ -76,7 +82,7 @@ impl<'a> Cursor<'a> {
 
     /// No event ends before this.
     pub fn first_time(&self) -> u64 {
-        let first = self.process.tracks[self.track].chunks.first();
+        let first = self.process.tracks[self.track].chunks.get(self.chunks.start);
         first.map_or(0, |chunk| self.process.clock.time(chunk.contents.start))
     }
 
@@ -102,6 +108,9 @@ impl<'a> Cursor<'a> {
             }
         }
         (self.words, self.position) = (Vec::new(), 0);
+        if self.chunks.end < self.process.tracks[self.track].chunks.len() {
+            self.calls.abandon_above(0, visitor);
+        }
         if !self.calls.open.is_empty() && self.process.end > until {
             return Some(self.process.end);
         }
@@ -111,8 +120,7 @@ impl<'a> Cursor<'a> {
 
     fn load_next(&mut self, loader: &mut ChunkLoader, visitor: &mut impl Visitor) -> bool {
         let chunks = &self.process.tracks[self.track].chunks;
-        while let Some(chunk) = chunks.get(self.next_chunk) {
-            self.next_chunk += 1;
+        while let Some(chunk) = self.chunks.next().and_then(|index| chunks.get(index)) {
             visitor.progress(chunk.contents.unpacked_bytes.into());
             match loader.load(self.process, chunk, &mut self.words) {
                 Ok(()) => {
@@ -125,7 +133,7 @@ impl<'a> Cursor<'a> {
                 }
                 Err(warning) => {
                     visitor.damage(warning);
-                    if self.next_chunk == chunks.len() {
+                    if self.chunks.is_empty() {
                         self.calls.abandon_above(0, visitor);
                     }
                 }
@@ -190,7 +198,7 @@ impl CallStack {
         }
         self.ticks = ticks;
         match (head.kind(), body) {
-            (Kind::BEGIN, [_, arguments @ ..]) => self.push(site, ticks, arguments),
+            (Kind::BEGIN, [_, arguments @ ..]) => self.push(site, ticks, arguments, visitor),
             (Kind::END, [_, arguments @ ..]) => {
                 self.close(Some((site, arguments)), time, Outcome::Returned, visitor);
             }
@@ -234,11 +242,12 @@ impl CallStack {
         visitor.call(self.track, call);
     }
 
-    fn push(&mut self, site: SiteId, start_ticks: u64, given: &[u64]) {
+    fn push(&mut self, site: SiteId, start_ticks: u64, given: &[u64], visitor: &mut impl Visitor) {
         // One more than the limit is the call that had no record when its process died.
         if self.open.len() <= MAX_DEPTH {
             let arguments = std::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
             self.open.push(OpenCall { site, start_ticks, children_ns: 0, arguments });
+            visitor.begin(self.track, site);
         }
     }
 
@@ -277,7 +286,7 @@ impl CallStack {
         let kept = self.open.iter().zip(&stated).take_while(same).count();
         self.abandon_above(kept, visitor);
         for &(site, start) in &stated[kept..] {
-            self.push(site, start, &[]);
+            self.push(site, start, &[], visitor);
         }
     }
 }

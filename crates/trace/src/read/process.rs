@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::fs::File;
 use std::io::ErrorKind::NotFound;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::chunks::{self, Chunk, ChunkLoader, Scan, Source, Stored, open_file};
@@ -194,6 +195,16 @@ impl Process {
         }
     }
 
+    /// The track whose life is the process's.
+    pub fn main_track(&self) -> Option<usize> {
+        let pid = self.definitions.info.as_ref().map(|info| info.pid);
+        let is_main = |track: &TrackData| {
+            let kind = self.definitions.tracks.get(&track.id).map(|track| track.kind);
+            matches!(kind, Some(TrackKind::Thread { tid, .. }) if Some(tid) == pid)
+        };
+        self.tracks.iter().position(is_main).or((!self.tracks.is_empty()).then_some(0))
+    }
+
     pub fn has_events(&self) -> bool {
         self.tracks.iter().any(|track| !track.chunks.is_empty())
     }
@@ -206,13 +217,47 @@ impl Process {
 
     /// Shows the visitor the events of all tracks, merged in the order of their ends.
     pub fn visit(&self, visitor: &mut impl Visitor) {
-        let mut loader = ChunkLoader::default();
-        let mut cursors: Vec<_> = (0..self.tracks.len()).map(|t| Cursor::new(self, t)).collect();
+        let all = |track: usize| 0..self.tracks[track].chunks.len();
+        self.visit_chunks(all, &mut ChunkLoader::default(), visitor);
+    }
+
+    /// The time that a chunk covers. A track's chunks follow on from each other, and the last
+    /// one lasts as long as the process, as its unfinished calls do.
+    pub fn span(&self, track: usize, chunk: usize) -> Range<u64> {
+        let chunks = &self.tracks[track].chunks;
+        let start = self.clock.time(match chunk.checked_sub(1) {
+            Some(before) => chunks[before].contents.end,
+            None => chunks[chunk].contents.start,
+        });
+        let end = self.clock.time(chunks[chunk].contents.end);
+        start..end.max(start).max(if chunk + 1 == chunks.len() { self.end } else { 0 })
+    }
+
+    /// The chunks of a track that cover any of this time, its end included.
+    pub fn chunks_in(&self, track: usize, time: &Range<u64>) -> Range<usize> {
+        let chunks = &self.tracks[track].chunks;
+        let Some((_, others)) = chunks.split_last() else { return 0..0 };
+        let first = others.partition_point(|c| self.clock.time(c.contents.end) < time.start);
+        let last = others.partition_point(|c| self.clock.time(c.contents.end) <= time.end);
+        let is_outside =
+            self.span(track, first).end < time.start || self.span(track, last).start > time.end;
+        first..if is_outside { first } else { last.max(first) + 1 }
+    }
+
+    /// As [`Process::visit`], for the chunks that `chosen` gives for each track.
+    pub fn visit_chunks(
+        &self,
+        chosen: impl Fn(usize) -> Range<usize>,
+        loader: &mut ChunkLoader,
+        visitor: &mut impl Visitor,
+    ) {
+        let cursor = |track| Cursor::new(self, track, chosen(track));
+        let mut cursors: Vec<_> = (0..self.tracks.len()).map(cursor).collect();
         let mut due: BinaryHeap<_> =
             cursors.iter().enumerate().map(|(index, c)| Reverse((c.first_time(), index))).collect();
         while let Some(Reverse((_, index))) = due.pop() {
             let until = due.peek().map_or(u64::MAX, |&Reverse((time, _))| time);
-            if let Some(next) = cursors[index].advance(until, &mut loader, visitor) {
+            if let Some(next) = cursors[index].advance(until, loader, visitor) {
                 due.push(Reverse((next, index)));
             }
         }

@@ -1,0 +1,91 @@
+//! The parts of results that pages show. Lists that grow with a job are cut to their largest rows.
+
+use hetscope_analysis::excerpt::{Excerpt, Frame};
+use hetscope_analysis::report::{
+    DeadlockLink, Efficiency, Finding, FunctionRow, PathSite, Report, RunState, SiteRow,
+    StuckGroup, WaitRow,
+};
+use serde::Serialize;
+
+const MAX_WAITS: usize = 200;
+const MAX_GROUPS: usize = 50;
+const MAX_ROWS: usize = 5000;
+
+fn first<T>(rows: &[T], most: usize) -> &[T] {
+    &rows[..rows.len().min(most)]
+}
+
+#[derive(Serialize)]
+pub struct Answers<'a> {
+    state: RunState,
+    exit_code: Option<i32>,
+    signal: Option<i32>,
+    calls: u64,
+    verdict: &'a Option<String>,
+    findings: &'a [Finding],
+    efficiency: Option<Efficiency>,
+    waits: &'a [WaitRow],
+    path_ns: u64,
+    path: &'a [PathSite],
+    stuck: &'a [StuckGroup],
+    deadlock: &'a [DeadlockLink],
+    warnings: &'a [String],
+}
+
+pub fn of(report: &Report) -> Answers<'_> {
+    let (path, stuck) = (report.critical_path.as_ref(), report.stuck.as_ref());
+    Answers {
+        state: report.state,
+        exit_code: report.exit_code,
+        signal: report.signal,
+        calls: report.calls,
+        verdict: &report.verdict,
+        findings: &report.findings,
+        efficiency: report.efficiency,
+        waits: first(&report.waits, MAX_WAITS),
+        path_ns: path.map_or(0, |path| path.length_ns),
+        path: path.map_or(&[], |path| first(&path.sites, MAX_GROUPS)),
+        stuck: stuck.map_or(&[], |stuck| first(&stuck.groups, MAX_GROUPS)),
+        deadlock: stuck.map_or(&[], |stuck| first(&stuck.deadlock, MAX_GROUPS)),
+        warnings: first(&report.warnings, MAX_GROUPS),
+    }
+}
+
+#[derive(Serialize)]
+pub struct Profile<'a> {
+    functions: &'a [FunctionRow],
+    kernels: &'a [FunctionRow],
+    sites: &'a [SiteRow],
+    /// The smallest rows of all three that are not listed.
+    left_out: usize,
+}
+
+pub fn profile(excerpt: &Excerpt) -> Profile<'_> {
+    let Excerpt { functions, kernels, sites, .. } = excerpt;
+    let lengths = [functions.len(), kernels.len(), sites.len()];
+    Profile {
+        functions: first(functions, MAX_ROWS),
+        kernels: first(kernels, MAX_ROWS),
+        sites: first(sites, MAX_ROWS),
+        left_out: lengths.iter().map(|length| length.saturating_sub(MAX_ROWS)).sum(),
+    }
+}
+
+#[derive(Serialize)]
+pub struct Flames<'a> {
+    callers_first: &'a [Frame],
+    callees_first: &'a [Frame],
+}
+
+pub fn flames(excerpt: &Excerpt) -> Flames<'_> {
+    Flames { callers_first: &excerpt.callers_first, callees_first: &excerpt.callees_first }
+}
+
+pub fn diff(before: &Report, after: &Report) -> hetscope_analysis::diff::Diff {
+    let mut diff =
+        hetscope_analysis::diff::compare(std::slice::from_ref(before), std::slice::from_ref(after));
+    for rows in [&mut diff.functions, &mut diff.sites, &mut diff.kernels] {
+        rows.truncate(MAX_WAITS);
+    }
+    diff
+}

@@ -1,0 +1,191 @@
+//! What a trace consists of: its tracks, counters and sites, which other answers refer to by number.
+
+use hetscope_analysis::report::{Location, Who};
+use hetscope_analysis::sites::Site;
+use hetscope_analysis::words;
+use hetscope_trace::definition::{SeriesId, TrackKind};
+use hetscope_trace::read::{Process, Trace};
+use hetscope_trace::role::Role;
+use serde::Serialize;
+
+use crate::timeline::Timeline;
+
+/// Tracks and counters are numbered through the processes in their order.
+pub struct Tracks {
+    /// Each as a process, and an index within that.
+    pub all: Vec<(usize, usize)>,
+    pub counters: Vec<(usize, SeriesId)>,
+    /// The heat map's rows: each rank's main thread or, with no ranks, every thread.
+    pub units: Vec<usize>,
+}
+
+fn kind(process: &Process, track: usize) -> Option<TrackKind> {
+    process.definitions.tracks.get(&process.tracks[track].id).map(|track| track.kind)
+}
+
+impl Tracks {
+    pub fn new(trace: &Trace) -> Tracks {
+        let mut tracks = Tracks { all: Vec::new(), counters: Vec::new(), units: Vec::new() };
+        let has_ranks = trace.processes.iter().any(|process| process.definitions.rank.is_some());
+        for (index, process) in trace.processes.iter().enumerate() {
+            let (first, own) = (tracks.all.len(), 0..process.tracks.len());
+            let is_thread =
+                |&at: &usize| matches!(kind(process, at), Some(TrackKind::Thread { .. }));
+            if !has_ranks {
+                tracks.units.extend(own.clone().filter(is_thread).map(|at| first + at));
+            } else if process.definitions.rank.is_some() {
+                tracks.units.extend(process.main_track().map(|main| first + main));
+            }
+            tracks.all.extend(own.map(|track| (index, track)));
+            tracks.counters.extend(process.definitions.series.keys().map(|&id| (index, id)));
+        }
+        tracks
+    }
+}
+
+#[derive(Serialize)]
+pub struct Layout<'a> {
+    command: &'a [String],
+    host: &'a str,
+    started_unix_ms: u64,
+    duration_ns: u64,
+    processes: Vec<ProcessEntry>,
+    tracks: Vec<TrackEntry>,
+    counters: Vec<CounterEntry<'a>>,
+    units: &'a [usize],
+    sites: Vec<SiteEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct ProcessEntry {
+    name: String,
+    detail: String,
+}
+
+#[derive(Serialize)]
+struct TrackEntry {
+    process: usize,
+    name: String,
+    #[serde(flatten)]
+    who: Who,
+    /// How deeply its calls nest, as far as that is known yet. 0 is for a track with no calls.
+    lanes: u32,
+    /// A thread of MPI or another runtime, in which the program itself made no call.
+    is_helper: bool,
+    start_ns: u64,
+    end_ns: u64,
+}
+
+#[derive(Serialize)]
+struct CounterEntry<'a> {
+    process: usize,
+    name: &'a str,
+    unit: &'a str,
+}
+
+#[derive(Serialize)]
+struct SiteEntry<'a> {
+    name: &'a str,
+    family: &'static str,
+    #[serde(flatten)]
+    location: &'a Location,
+}
+
+/// What a call's colour says.
+fn family(site: &Site) -> &'static str {
+    match site.role {
+        Role::SEND | Role::SEND_SYNCHRONOUS | Role::SEND_INIT => "send",
+        Role::RECEIVE | Role::POST | Role::POST_INIT | Role::PROBE => "receive",
+        Role::SEND_RECEIVE | Role::REQUESTS => "receive",
+        Role::ALL_TO_ALL | Role::ONE_TO_ALL | Role::ALL_TO_ONE | Role::PREFIX => "collective",
+        Role::BARRIER => "collective",
+        _ => match site.module.as_str() {
+            "mpi" => "runtime",
+            "pthread" => "thread",
+            "posixio" | "stdio" => "io",
+            "memory" => "memory",
+            _ => "other",
+        },
+    }
+}
+
+fn process_entry(process: &Process) -> ProcessEntry {
+    let info = process.definitions.info.clone().unwrap_or_default();
+    let (path, host) =
+        (String::from_utf8_lossy(&info.executable), String::from_utf8_lossy(&info.host));
+    let program = words::file_name(&path);
+    ProcessEntry {
+        name: match process.definitions.rank {
+            Some(rank) => format!("rank {}", rank.rank),
+            None => format!("{program} {}", info.pid),
+        },
+        detail: format!("{program}, process {} on {host}", info.pid),
+    }
+}
+
+fn track_name(process: &Process, track: usize) -> String {
+    let defined = process.definitions.tracks.get(&process.tracks[track].id);
+    let name = defined.map(|track| String::from_utf8_lossy(&track.name)).unwrap_or_default();
+    match kind(process, track) {
+        Some(TrackKind::Thread { .. }) if process.main_track() == Some(track) => {
+            "main thread".into()
+        }
+        Some(TrackKind::Thread { tid, .. }) => format!("thread {tid} {name}").trim_end().into(),
+        Some(TrackKind::Handler { tid }) => format!("signals on {tid}"),
+        Some(TrackKind::Queue { device, queue }) if name.is_empty() => {
+            format!("device {device}, queue {queue}")
+        }
+        _ if name.is_empty() => "track".into(),
+        _ => name.into(),
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(timeline: &Timeline<'a>) -> Layout<'a> {
+        let Timeline { trace, sites, tracks, index, .. } = *timeline;
+        let track = |(number, &(owner, at)): (usize, &(usize, usize))| {
+            let process = &trace.processes[owner];
+            let (chunks, is_main) = (&process.tracks[at].chunks, process.main_track() == Some(at));
+            let time =
+                |ticks: Option<u64>| ticks.filter(|_| !is_main).map(|t| process.clock.time(t));
+            TrackEntry {
+                process: owner,
+                name: track_name(process, at),
+                who: Who {
+                    rank: process.definitions.rank.map(|rank| rank.rank),
+                    pid: process.definitions.info.as_ref().map_or(0, |info| info.pid),
+                    thread: process.thread_id(at).unwrap_or(0),
+                },
+                lanes: index
+                    .lanes(number)
+                    .max((kind(process, at) != Some(TrackKind::Other)).into()),
+                is_helper: matches!(kind(process, at), Some(TrackKind::Thread { .. }))
+                    && !is_main
+                    && index.lanes(number) > 0
+                    && !index.has_users_calls(number),
+                start_ns: time(chunks.first().map(|c| c.contents.start)).unwrap_or(process.start),
+                end_ns: time(chunks.last().map(|c| c.contents.end)).unwrap_or(process.end),
+            }
+        };
+        let counter = |&(process, id): &(usize, SeriesId)| {
+            let series = &trace.processes[process].definitions.series[&id];
+            CounterEntry { process, name: &series.name, unit: &series.unit }
+        };
+        let site = |site: &'a Site| SiteEntry {
+            name: &site.name,
+            family: family(site),
+            location: &site.location,
+        };
+        Layout {
+            command: &trace.manifest.command,
+            host: &trace.manifest.host,
+            started_unix_ms: trace.manifest.started_unix_ns / 1_000_000,
+            duration_ns: timeline.duration_ns(),
+            processes: trace.processes.iter().map(process_entry).collect(),
+            tracks: tracks.all.iter().enumerate().map(track).collect(),
+            counters: tracks.counters.iter().map(counter).collect(),
+            units: &tracks.units,
+            sites: sites.all().iter().map(site).collect(),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! `hetscope view`
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+use std::{env, fs, thread};
+
+use anyhow::Context;
+use hetscope_analysis::words;
+use hetscope_viewer::Server;
+
+use crate::{input, output};
+
+/// Show a trace in a browser: findings, a timeline, tables, a flame graph, messages and source.
+///
+/// It serves on 127.0.0.1 until it is interrupted. Its first line of output is the address to open.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The trace's folder, or two to compare [default: the newest one here]
+    #[arg(value_name = "TRACE", num_args = 0..=2)]
+    traces: Vec<PathBuf>,
+
+    /// Listen on this port, or with 0 on any [default: 7353, or any if that is taken]
+    #[arg(long)]
+    port: Option<u16>,
+
+    /// Do not start a browser
+    #[arg(long)]
+    no_open: bool,
+
+    /// Write one self-contained file of under 10 MB instead, with the source around each site
+    #[arg(long, value_name = "FILE", conflicts_with = "port")]
+    html: Option<PathBuf>,
+}
+
+pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
+    if arguments.traces.is_empty() {
+        arguments.traces.push(input::newest()?);
+    }
+    input::allow_many_files();
+    match &arguments.html {
+        Some(path) => write(&arguments.traces, path)?,
+        None => serve(&arguments)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write(traces: &[PathBuf], path: &Path) -> anyhow::Result<()> {
+    let file = input::with_bar(|bar| hetscope_viewer::single_file(traces, bar))??;
+    file.warnings.iter().for_each(|warning| output::warn(warning));
+    fs::write(path, &file.html).with_context(|| format!("cannot write {}", path.display()))?;
+    let resolution = match file.resolution_ns {
+        1 => "every call".into(),
+        ns => format!("calls merged to {}", words::duration(ns)),
+    };
+    let source = if file.has_source { " and the source around each site" } else { "" };
+    let size = words::bytes(file.html.len() as u64);
+    output::tell(&format!("wrote {}: {size}, with {resolution}{source}\n", path.display()));
+    Ok(())
+}
+
+fn serve(arguments: &Arguments) -> anyhow::Result<()> {
+    let server = Server::new(&arguments.traces, arguments.port)?;
+    output::print_text(&format!("{}\n", server.url()))?;
+    let is_set = |variable| env::var_os(variable).is_some_and(|value| !value.is_empty());
+    if is_set("SSH_CONNECTION") {
+        let (port, system) = (server.port(), rustix::system::uname());
+        let host = system.nodename().to_string_lossy();
+        output::tell(&format!(
+            "On your own machine, run `ssh -NL {port}:127.0.0.1:{port} {host}` and open that address.\n"
+        ));
+    } else if !arguments.no_open && (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")) {
+        open_browser(server.ticket()?);
+    }
+    output::tell("Press Ctrl-C to stop.\n");
+    Ok(server.run()?)
+}
+
+fn open_browser(url: String) {
+    thread::spawn(move || {
+        let mut command = Command::new("xdg-open");
+        command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        if !command.status().is_ok_and(|status| status.success()) {
+            output::warn("cannot start a browser with xdg-open; open the address yourself");
+        }
+    });
+}

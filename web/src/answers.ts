@@ -1,0 +1,204 @@
+// What the server says, by route. Times are nanoseconds from the start of the run.
+
+export interface Location {
+  site: string | null;
+  caller: string | null;
+  file: string | null;
+  line: number | null;
+}
+
+export interface Who {
+  rank: number | null;
+  pid: number;
+  thread: number;
+}
+
+export interface Progress {
+  stage: string;
+  done: number;
+}
+
+export interface Status {
+  name: string;
+  version: number;
+  progress: Progress | null;
+}
+
+export interface Site extends Location {
+  name: string;
+  family: string;
+}
+
+export interface Track extends Who {
+  process: number;
+  name: string;
+  lanes: number;
+  is_helper: boolean;
+  start_ns: number;
+  end_ns: number;
+}
+
+export interface Layout {
+  command: string[];
+  host: string;
+  started_unix_ms: number;
+  duration_ns: number;
+  processes: { name: string; detail: string }[];
+  tracks: Track[];
+  counters: { process: number; name: string; unit: string }[];
+  /** The heat map's tracks. */
+  units: number[];
+  sites: Site[];
+}
+
+export interface Finding extends Location {
+  sentence: string;
+  name: string;
+  remedy: "balance" | "avoid_lock";
+  saving_ns: number;
+  cause_rank: number | null;
+  cause_thread: number;
+  origin: Location;
+  worst: Who;
+  worst_ns: number;
+  worst_start_ns: number;
+}
+
+export interface Wait extends Location, Who {
+  kind: string;
+  name: string;
+  cause_rank: number | null;
+  cause_thread: number | null;
+  count: number;
+  wait_ns: number;
+  worst_ns: number;
+  worst_start_ns: number;
+}
+
+export interface Answers {
+  state: "finished" | "running" | "interrupted";
+  exit_code: number | null;
+  signal: number | null;
+  calls: number;
+  verdict: string | null;
+  findings: Finding[];
+  efficiency: { parallel: number; load_balance: number; communication: number } | null;
+  waits: Wait[];
+  path_ns: number;
+  path: (Location & { name: string; before: string | null; ns: number })[];
+  stuck: (Location & { name: string; is_inside: boolean; duration_ns: number; threads: Who[] })[];
+  warnings: string[];
+}
+
+export interface Times {
+  name: string;
+  calls: number;
+  total_ns: number;
+  self_ns: number;
+  p50_ns: number | null;
+  p99_ns: number | null;
+  max_ns: number | null;
+}
+
+export interface Profile {
+  functions: Times[];
+  kernels: Times[];
+  sites: (Times & Location)[];
+  left_out: number;
+}
+
+export interface Frame {
+  name: string;
+  /** An index into the layout's sites. A calling function has none. */
+  function: number | null;
+  location: Location;
+  depth: number;
+  offset_ns: number;
+  total_ns: number;
+}
+
+export interface Matrix {
+  ranks: number;
+  ranks_per_cell: number;
+  side: number;
+  counts: number[];
+  bytes: number[];
+  pairs: { from: number; to: number; count: number; bytes: number }[];
+}
+
+export interface Source {
+  parts: [first: number, lines: string[]][];
+  is_newer_than_trace: boolean;
+  problem: string | null;
+}
+
+export interface Change extends Partial<Location> {
+  name: string;
+  before_calls: number;
+  after_calls: number;
+  before_ns: number;
+  after_ns: number;
+  change_ns: number;
+}
+
+export interface Diff {
+  duration: Pick<Change, "before_ns" | "after_ns" | "change_ns">;
+  functions: Change[];
+  sites: Change[];
+  kernels: Change[];
+}
+
+export type Reading = [time: number, low: number, high: number, last: number];
+
+export interface Tile {
+  quantum_ns: number;
+  tracks: { track: number; slices: number[]; gaps: [number, number][] }[];
+  counters: { counter: number; readings: Reading[] }[];
+  messages: { from: number; to: number; sent: number; received: number }[] | null;
+  path: { track: number; start: number; end: number }[];
+  is_partial: boolean;
+}
+
+export interface Heat {
+  from: number;
+  to: number;
+  columns: number;
+  units_per_row: number;
+  resolution_ns: number;
+  cells: number[];
+  is_partial: boolean;
+}
+
+export interface Position {
+  time: number;
+  track: number;
+  depth: number;
+}
+
+export interface Details extends Position {
+  end: number;
+  site: number;
+  total_ns: number;
+  self_ns: number | null;
+  calls: number;
+  outcome: "returned" | "polled" | "left" | "unfinished" | "unknown" | "merged";
+  arguments: [string, string][];
+  callers: Location[];
+}
+
+export interface Routes {
+  status: Status[];
+  layout: Layout;
+  answers: Answers;
+  profile: Profile;
+  flames: { callers_first: Frame[]; callees_first: Frame[] };
+  matrix: Matrix;
+  source: Source;
+  diff: Diff;
+  tile: Tile;
+  heat: Heat;
+  call: Details | null;
+  find: Position | null;
+}
+
+export type Question = Record<string, string | number | boolean | undefined>;

@@ -1,0 +1,100 @@
+import { type JSX, render } from "preact";
+import { useEffect } from "preact/hooks";
+import { fail, failure, statuses, useAnswer, watchStatus } from "./data";
+import { embedded } from "./embedded";
+import * as format from "./format";
+import { Working } from "./parts/loaded";
+import { ROUTES } from "./routes";
+import { get, getSpan, href, set } from "./state";
+import "./styles/colours.css";
+import "./styles/frame.css";
+import "./styles/pages.css";
+import "./styles/timeline.css";
+import { theme } from "./theme";
+
+function Range(): JSX.Element | null {
+  const range = getSpan("range");
+  if (!range) return null;
+  const [from, to] = range.map((time) => format.moment(time, (range[1] - range[0]) / 100, range[1]));
+  const meaning = embedded ? "In this file, other pages show the whole run" : "Every page shows only this range";
+  return (
+    <span class="range-chip" title={meaning}>
+      {from} to {to} ({format.duration(range[1] - range[0])}){embedded && ", timeline only"}
+      <button aria-label="Clear the range" onClick={() => set({ range: null })}>
+        ×
+      </button>
+    </span>
+  );
+}
+
+function Traces({ trace }: { trace: number }): JSX.Element {
+  return (
+    <span class="traces">
+      {statuses.value.map(({ name }, index, all) =>
+        all.length === 1 ? (
+          <span title={name}>{format.fileName(name)}</span>
+        ) : (
+          <a
+            href={href({ trace: index, finding: null, open: null, frame: null, file: null })}
+            aria-current={index === trace}
+            title={name}
+          >
+            {format.fileName(name)}
+          </a>
+        ),
+      )}
+    </span>
+  );
+}
+
+function Shown({ trace }: { trace: number }): JSX.Element {
+  const layout = useAnswer("layout", { trace }).value;
+  const routes = ROUTES.filter((route) => layout && (route.applies?.(layout, statuses.value.length) ?? true));
+  const route = routes.find(({ name }) => name === get("page")) ?? ROUTES[0];
+  const status = statuses.value[trace];
+  const other = theme.value === "dark" ? "light" : "dark";
+  useEffect(() => {
+    document.title = `${route.title} · ${format.fileName(status?.name ?? "")} · hetscope`;
+  }, [route, status?.name]);
+  return (
+    <>
+      <header class="top">
+        <strong class="brand">hetscope</strong>
+        <nav aria-label="Pages">
+          {routes.map(({ name, title }) => (
+            <a href={href({ page: name })} aria-current={name === route.name && "page"}>
+              {title}
+            </a>
+          ))}
+        </nav>
+        {status?.progress && <Working progress={status.progress} />}
+        <Range />
+        <Traces trace={trace} />
+        <button
+          class="quiet"
+          aria-label={`Use the ${other} theme`}
+          title={`Use the ${other} theme`}
+          onClick={() => set({ theme: other })}
+        >
+          ◐
+        </button>
+      </header>
+      {failure.value && (
+        <p class="failure" role="alert">
+          {failure.value}
+        </p>
+      )}
+      <main key={route.name} class={`on-${route.name}`}>
+        {layout && <route.Page trace={trace} layout={layout} />}
+      </main>
+    </>
+  );
+}
+
+function App(): JSX.Element | null {
+  const trace = get("trace") === "1" && statuses.value.length > 1 ? 1 : 0;
+  return statuses.value.length > 0 || failure.value ? <Shown key={trace} trace={trace} /> : null;
+}
+
+watchStatus().catch(fail);
+render(<App />, document.getElementById("app") ?? document.body);

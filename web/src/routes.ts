@@ -1,0 +1,40 @@
+// A page is one file in pages/, and one line here.
+
+import type { JSX } from "preact";
+import type { Layout } from "./answers";
+import { ComparePage } from "./pages/compare";
+import { FlamePage } from "./pages/flame";
+import { MessagesPage } from "./pages/messages";
+import { OverviewPage } from "./pages/overview";
+import { SourcePage } from "./pages/source";
+import { FunctionsPage, SitesPage } from "./pages/tables";
+import { TimelinePage } from "./pages/timeline";
+
+export interface PageProps {
+  trace: number;
+  layout: Layout;
+}
+
+interface Route {
+  name: string;
+  title: string;
+  Page: (props: PageProps) => JSX.Element;
+  /** Without this, it is always offered. */
+  applies?: (layout: Layout, traces: number) => boolean;
+}
+
+export const ROUTES: [Route, ...Route[]] = [
+  { name: "overview", title: "Overview", Page: OverviewPage },
+  { name: "timeline", title: "Timeline", Page: TimelinePage },
+  { name: "functions", title: "Functions", Page: FunctionsPage },
+  { name: "sites", title: "Sites", Page: SitesPage },
+  { name: "flame", title: "Flame graph", Page: FlamePage },
+  {
+    name: "messages",
+    title: "Messages",
+    Page: MessagesPage,
+    applies: (layout) => layout.tracks.some((track) => track.rank !== null),
+  },
+  { name: "source", title: "Source", Page: SourcePage },
+  { name: "compare", title: "Compare", Page: ComparePage, applies: (_, traces) => traces === 2 },
+];

@@ -1,0 +1,64 @@
+// All that the page shows is in its address, after the `#`, so a link or a reload brings it back.
+
+import { signal } from "@preact/signals";
+import type { Question } from "./answers";
+
+export type Span = readonly [from: number, to: number];
+export type Changes = Record<string, string | number | null>;
+
+const read = () => new URLSearchParams(location.hash.slice(1));
+const fields = signal(read());
+let writing: ReturnType<typeof setTimeout> | undefined;
+
+addEventListener("hashchange", () => {
+  clearTimeout(writing);
+  fields.value = read();
+});
+
+export function get(name: string): string | null {
+  return fields.value.get(name);
+}
+
+/** Whole numbers from 0, separated by `_`. Anything else counts as absent. */
+export function getNumbers(name: string): number[] | null {
+  const text = get(name);
+  const numbers = text ? text.split("_").map(Number) : [];
+  return text !== null && numbers.every((number) => Number.isSafeInteger(number) && number >= 0) ? numbers : null;
+}
+
+export function getSpan(name: string): Span | null {
+  const [from, to] = getNumbers(name) ?? [];
+  return from !== undefined && to !== undefined && from < to ? [from, to] : null;
+}
+
+export function spanText([from, to]: Span): string {
+  const start = Math.max(0, Math.round(from));
+  return `${start}_${Math.max(start + 1, Math.round(to))}`;
+}
+
+function changed(changes: Changes): URLSearchParams {
+  const next = new URLSearchParams(fields.value);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value === null) next.delete(name);
+    else next.set(name, String(value));
+  }
+  return next;
+}
+
+/** For a link, which makes an entry in the browser's history. */
+export function href(changes: Changes): string {
+  return `#${changed(changes)}`;
+}
+
+/** For changes that come many to a second. Browsers limit how often the address may be written. */
+export function set(changes: Changes): void {
+  fields.value = changed(changes);
+  clearTimeout(writing);
+  writing = setTimeout(() => history.replaceState(null, "", `#${fields.value}`), 100);
+}
+
+/** The part of a question that restricts it to the dragged range. */
+export function inRange(trace: number): Question {
+  const range = getSpan("range");
+  return { trace, from: range?.[0], to: range?.[1] };
+}

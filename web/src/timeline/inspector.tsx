@@ -1,0 +1,100 @@
+// Below the timeline: the finding that was followed, the selected call, and their source.
+
+import type { JSX } from "preact";
+import type { Details, Layout } from "../answers";
+import { useAnswer } from "../data";
+import * as format from "../format";
+import { SiteLink, Swatch } from "../parts/links";
+import { Snippet } from "../parts/snippet";
+import { getNumbers, inRange, set } from "../state";
+
+const OUTCOMES = {
+  returned: "",
+  polled: "Polls that found nothing",
+  left: "Left by a jump, an exception or cancellation",
+  unfinished: "It never returned",
+  unknown: "Its end is in a lost part of the trace",
+  merged: "Several calls, most of whose time is this one's",
+};
+
+function Call({ layout, call }: { layout: Layout; call: Details }): JSX.Element {
+  const [site, track] = [layout.sites[call.site], layout.tracks[call.track]];
+  const length = call.end - call.time;
+  const facts = [
+    ["on", `${layout.processes[track?.process ?? -1]?.name ?? ""}, ${track?.name ?? ""}`],
+    ["start", format.moment(call.time, length / 100)],
+    ["length", format.duration(length)],
+    ...(call.calls > 1 ? [["calls", `${format.count(call.calls)}, taking ${format.duration(call.total_ns)}`]] : []),
+    ...(call.self_ns !== null && call.self_ns < call.total_ns ? [["self time", format.duration(call.self_ns)]] : []),
+    ...call.arguments,
+  ];
+  return (
+    <section class="call">
+      <h3>
+        <Swatch family={site?.family ?? "band"} />
+        {site?.name} <span class="note">{OUTCOMES[call.outcome]}</span>
+      </h3>
+      <dl>
+        {facts.map(([name, value]) => (
+          <div>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+      </dl>
+    </section>
+  );
+}
+
+function Stack({ call }: { call: Details }): JSX.Element {
+  return (
+    <section class="stack">
+      <h3>Called from</h3>
+      <ol>
+        {call.callers.map((location) => (
+          <li>
+            <SiteLink location={location} /> {location.line && <span class="note">{location.caller}</span>}
+          </li>
+        ))}
+      </ol>
+    </section>
+  );
+}
+
+export function Inspector({
+  trace,
+  layout,
+  call,
+}: {
+  trace: number;
+  layout: Layout;
+  call: Details | null;
+}): JSX.Element | null {
+  const [index] = getNumbers("finding") ?? [];
+  const finding = useAnswer("answers", index === undefined ? null : inRange(trace)).value?.findings[index ?? -1];
+  if (!finding && !call) return null;
+  const site = call && layout.sites[call.site];
+  const cause = finding && format.who({ rank: finding.cause_rank, thread: finding.cause_thread });
+  const isOnSource = finding ? finding.line !== null || finding.origin.line !== null : false;
+  return (
+    <aside class="inspector" aria-label="Selection" aria-live="polite">
+      <button class="quiet close" aria-label="Clear the selection" onClick={() => set({ call: null, finding: null })}>
+        ×
+      </button>
+      {finding && <p class="sentence">{finding.sentence}</p>}
+      <div class="columns">
+        {call && <Call layout={layout} call={call} />}
+        {call && call.callers.length > 0 && !isOnSource && <Stack call={call} />}
+        {finding && isOnSource && <Snippet trace={trace} title="The wait" location={finding} />}
+        {finding && isOnSource && (
+          <Snippet
+            trace={trace}
+            title={finding.remedy === "balance" ? `The work of ${cause ?? ""} ends at` : "The lock is taken at"}
+            location={finding.origin}
+          />
+        )}
+        {!isOnSource && site?.line && <Snippet trace={trace} title="Source" location={site} />}
+      </div>
+    </aside>
+  );
+}
