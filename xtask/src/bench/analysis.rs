@@ -8,11 +8,15 @@ use super::table::Row;
 
 const CALLS: u64 = 100_000_000;
 
-fn analysed(lab: &Lab, ranks: u32, calls: u64) -> anyhow::Result<Vec<Ran>> {
+pub fn generate(lab: &Lab, name: &str, ranks: u32, calls: u64) -> anyhow::Result<()> {
     let mut generate =
         crate::cargo(&["run", "--release", "--locked", "--package", "hetscope-analysis"]);
-    generate.args(["--example", "generate", "--"]).arg(lab.path("model"));
-    crate::output(generate.args([ranks.to_string(), calls.to_string()]))?;
+    generate.args(["--example", "generate", "--"]).arg(lab.path(name));
+    crate::output(generate.args([ranks.to_string(), calls.to_string()])).map(drop)
+}
+
+fn analysed(lab: &Lab, ranks: u32, calls: u64) -> anyhow::Result<Vec<Ran>> {
+    generate(lab, "model", ranks, calls)?;
     let runs: anyhow::Result<Vec<_>> = (0..lab.rounds.min(if calls < CALLS { 5 } else { 1 }))
         .map(|_| lab.run("taskset -c 0 hetscope report model"))
         .collect();

@@ -44,7 +44,7 @@ impl Lab {
         crate::output(command.arg(source)).map(drop)
     }
 
-    fn command(&self, line: &str) -> anyhow::Result<Command> {
+    pub fn command(&self, line: &str) -> anyhow::Result<Command> {
         let mut words = line.split_whitespace().map(|word| match word {
             "hetscope" => self.program.as_os_str(),
             _ => word.as_ref(),

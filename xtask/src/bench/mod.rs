@@ -10,6 +10,7 @@ mod startup;
 mod table;
 mod threads;
 mod tool;
+mod viewer;
 
 use std::path::PathBuf;
 
@@ -28,6 +29,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("startup", startup::delay),
     ("report", reading::report),
     ("analysis", analysis::ranks),
+    ("viewer", viewer::timeline),
     ("lammps", lammps::melt),
 ];
 
