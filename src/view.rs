@@ -55,6 +55,12 @@ fn write(traces: &[PathBuf], path: &Path) -> anyhow::Result<()> {
     let source = if file.has_source { " and the source around each site" } else { "" };
     let size = words::bytes(file.html.len() as u64);
     output::tell(&format!("wrote {}: {size}, with {resolution}{source}\n", path.display()));
+    if file.tracks_left_out > 0 {
+        let count = file.tracks_left_out;
+        output::tell(&format!(
+            "Its timeline leaves out {count} tracks, which the tables include.\n"
+        ));
+    }
     Ok(())
 }
 

@@ -17,3 +17,4 @@ mod refusals;
 mod signals;
 mod sites;
 mod survival;
+mod view;

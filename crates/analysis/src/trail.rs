@@ -130,7 +130,7 @@ impl Trail {
             }
             match merged.last_mut() {
                 Some(last) if last.track == next.track => {
-                    (last.end, longest) = (next.end, longest + ns)
+                    (last.end, longest) = (next.end, ns.saturating_add(longest))
                 }
                 Some(last) if ns < quantum && last.end.saturating_sub(last.start) < quantum => {
                     if ns > longest {

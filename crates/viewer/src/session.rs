@@ -138,9 +138,10 @@ impl Session {
                 }
                 session.reports.work_for_ever(|window, meter| {
                     let filter = Filter { window: Some(window.clone()), ..Filter::default() };
-                    pool.install(|| {
+                    let part = pool.install(|| {
                         hetscope_analysis::restrict(&session.trace(), sites, &filter, meter)
-                    })
+                    });
+                    Report { clocks: report.clocks.clone(), ..part }
                 })
             })
         };

@@ -27,6 +27,8 @@ pub struct SingleFile {
     pub html: String,
     /// Calls shorter than this are merged on the timeline. It is 1 if none is.
     pub resolution_ns: u64,
+    /// Those that the timeline lacks. The tables still count their calls.
+    pub tracks_left_out: usize,
     pub has_source: bool,
     pub warnings: Vec<String>,
 }
@@ -121,7 +123,9 @@ pub fn single_file(traces: &[PathBuf], meter: &dyn Meter) -> Result<SingleFile, 
             page::document(Some(&serde_json::to_string(&data).map_err(std::io::Error::from)?))?;
         if html.len() <= MAX_BYTES {
             let warnings = opened.iter().flat_map(|(.., report)| report.warnings.clone()).collect();
-            return Ok(SingleFile { html, resolution_ns, has_source, warnings });
+            let all: usize = opened.iter().map(|(_, session, _)| session.tracks.all.len()).sum();
+            let tracks_left_out = all - rows;
+            return Ok(SingleFile { html, resolution_ns, tracks_left_out, has_source, warnings });
         }
         if resolution_ns > longest / MIN_COLUMNS {
             return Err(ViewError::TooLarge);

@@ -71,6 +71,10 @@ impl Cache {
         let Some(bytes) = index.to_cache().and_then(|all| encode(&(self.key, all, answers))) else {
             return;
         };
+        // A trace that was deleted meanwhile must not come back as a folder, nor leave a cache.
+        if !self.paths[0].parent().is_some_and(Path::is_dir) {
+            return;
+        }
         let write = |path: &&PathBuf| {
             let folder = path.parent().unwrap_or(path);
             let draft =

@@ -55,11 +55,13 @@ struct Found {
     arguments: Vec<u64>,
     text: Option<String>,
     completed: usize,
+    chunk: usize,
 }
 
 /// Keeps the call at one depth that is nearest to a time.
 struct Picker {
     at: Position,
+    chunk: usize,
     distance: u64,
     best: Option<Found>,
     is_latest: bool,
@@ -75,8 +77,9 @@ impl Visitor for Picker {
             call.depth == u32::from(self.at.depth) && distance <= self.distance && !is_settled;
         if self.is_latest {
             let (arguments, call) = (call.arguments.to_vec(), Call { arguments: &[], ..*call });
-            (self.distance, self.best) =
-                (distance, Some(Found { call, arguments, text: None, completed: 0 }));
+            self.distance = distance;
+            self.best =
+                Some(Found { call, arguments, text: None, completed: 0, chunk: self.chunk });
         }
     }
 
@@ -131,8 +134,11 @@ fn arguments(definitions: &Definitions, site: SiteId, found: &Found) -> Vec<(Str
 
 impl Timeline<'_> {
     fn pick(&self, at: Position, near: u64, chunks: impl Iterator<Item = usize>) -> Option<Found> {
-        let mut picker = Picker { at, distance: near, best: None, is_latest: false };
-        chunks.for_each(|chunk| self.visit(at.track, chunk, false, &mut picker));
+        let mut picker = Picker { at, chunk: 0, distance: near, best: None, is_latest: false };
+        for chunk in chunks {
+            picker.chunk = chunk;
+            self.visit(at.track, chunk, false, &mut picker);
+        }
         picker.best
     }
 
@@ -141,28 +147,31 @@ impl Timeline<'_> {
         let (process, track) = self.locate(at.track);
         let (here, count) =
             (self.chunks_in(at.track, &(at.time..at.time)), process.tracks[track].chunks.len());
-        // A run of polls is stored after the calls that came meanwhile.
-        let mut found = self.pick(at, near, here.start..count.min(here.start + 2))?;
-        let (start, mut self_ns) = (found.call.start, Some(found.call.self_ns));
-        let first = self.chunks_in(at.track, &(start..start)).end.saturating_sub(1);
+        // The nearest call may end the chunk before, and a run of polls is stored after the calls
+        // that came meanwhile.
+        let mut found =
+            self.pick(at, near, here.start.saturating_sub(1)..count.min(here.end + 1))?;
+        let start = found.call.start;
+        let piece = |chunk| {
+            let piece = self.pick(Position { time: start, ..at }, 0, [chunk].into_iter());
+            piece.filter(|piece| piece.call.start == start)
+        };
         let lasts = |chunk| self.index.get(at.track, chunk).is_some_and(|s| s.lasting > at.depth);
-        let mut later = (first.max(here.start)..count).filter(|&chunk| !lasts(chunk));
+        let mut later = (found.chunk + 1..count).filter(|&chunk| !lasts(chunk));
         while found.call.outcome == Outcome::Unknown
-            && let Some(chunk) = later.next()
+            && let Some(end) = later.next().and_then(piece)
         {
-            let end = self.pick(Position { time: start, ..at }, 0, [chunk].into_iter());
-            match end.filter(|end| end.call.start == start) {
-                Some(end) => found = end,
-                None => break,
-            }
+            found = end;
         }
-        if self
-            .chunks_in(at.track, &(start.saturating_add(1)..found.call.end.saturating_sub(1)))
-            .len()
-            > 1
+        // One that never returned has its arguments only where it began.
+        if !matches!(found.call.outcome, Outcome::Returned | Outcome::Polled)
+            && let Some(first) = self.chunks_in(at.track, &(start..start)).find_map(piece)
         {
-            self_ns = None;
+            found.arguments = first.arguments;
         }
+        let is_whole = self.span(at.track, found.chunk).start <= start;
+        let is_known = is_whole && found.call.outcome != Outcome::Unknown;
+        let self_ns = is_known.then_some(found.call.self_ns);
 
         let (call, definitions) = (found.call, &process.definitions);
         let indices = self.sites.of_process(self.tracks.all[at.track].0);

@@ -158,7 +158,8 @@ impl<S: Sink> Sink for Joiner<S> {
     fn slice(&mut self, mut slice: Slice) {
         let depth = usize::from(slice.depth);
         match self.open.get_mut(depth).and_then(Option::take) {
-            Some(first) if slice.is_continued => {
+            // Across a chunk that is damaged or not indexed yet, it may be another call.
+            Some(first) if slice.is_continued && slice.start <= first.end => {
                 slice.start = first.start.min(slice.start);
                 slice.busy_ns = slice.end - slice.start;
             }

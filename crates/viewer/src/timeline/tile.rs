@@ -80,6 +80,20 @@ impl Sink for Clipped<'_> {
     }
 }
 
+/// Looks for any reading of a series.
+struct Seeker {
+    series: u32,
+    is_found: bool,
+}
+
+impl Sink for Seeker {
+    fn slice(&mut self, _: Slice) {}
+
+    fn reading(&mut self, reading: Reading) {
+        self.is_found |= reading.series == self.series;
+    }
+}
+
 impl Timeline<'_> {
     /// The chunks among these that no level shows finely enough.
     pub(super) fn wide_chunks(
@@ -159,6 +173,15 @@ impl Timeline<'_> {
         (TrackTile { track, slices, gaps: coverage.gaps }, coverage.is_partial)
     }
 
+    fn may_have_reading(&self, track: usize, chunk: usize, series: u32) -> bool {
+        let level = self.index.get(track, chunk).and_then(|summary| summary.levels.last());
+        level.is_none_or(|level| {
+            let mut seeker = Seeker { series, is_found: false };
+            level.replay(&(0..0), &(0..0), &mut seeker);
+            seeker.is_found
+        })
+    }
+
     fn counter_tile(&self, counter: usize, window: &Range<u64>, detail: &Detail) -> CounterTile {
         let (process, series) = self.tracks.counters[counter];
         let first = self.tracks.all.partition_point(|&(owner, _)| owner < process);
@@ -166,14 +189,12 @@ impl Timeline<'_> {
         let mut readings = Vec::new();
         for track in tracks.filter(|&track| self.index.has_counters(track)) {
             let (chunks, mut merger) = (self.chunks_in(track, window), Merger::new(detail.quantum));
-            // The chunk before has the value with which the screen begins.
-            self.read(
-                track,
-                chunks.start.saturating_sub(1)..chunks.end,
-                window,
-                detail,
-                &mut merger,
-            );
+            // The screen begins with the last value before it, however long ago that was.
+            let has_any = |&chunk: &usize| self.may_have_reading(track, chunk, series.0);
+            let before = (0..chunks.start).rfind(has_any).map_or(0..0, |chunk| chunk..chunk + 1);
+            for chunks in [before, chunks] {
+                self.read(track, chunks, window, detail, &mut merger);
+            }
             let own = merger.finish().1.into_iter().filter(|reading| reading.series == series.0);
             readings
                 .extend(own.map(|Reading { time, low, high, last, .. }| (time, low, high, last)));
