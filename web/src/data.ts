@@ -65,7 +65,9 @@ export function useAnswer<R extends keyof Routes>(route: R, question: Question |
       while (own.isDue && own.question && !own.isGone) {
         own.isDue = false;
         const asked = own.key;
-        const reply = await ask(route, own.question);
+        const reply = await ask(route, own.question).catch(fail);
+        // A newer question may be due, and may succeed.
+        if (!reply) continue;
         failure.value = null;
         setState((before) => ("value" in reply ? { key: asked, value: reply.value } : { ...before, ...reply }));
         if (asked === own.key && (!("value" in reply) || isPartial(reply.value))) {
@@ -77,9 +79,7 @@ export function useAnswer<R extends keyof Routes>(route: R, question: Question |
     own.isDue = true;
     if (own.isBusy) return;
     own.isBusy = true;
-    void work()
-      .catch(fail)
-      .finally(() => (own.isBusy = false));
+    void work().finally(() => (own.isBusy = false));
   }, [key, versions]);
   return { ...(question && state), isCurrent: state.key === key };
 }

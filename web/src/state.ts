@@ -10,10 +10,23 @@ const read = () => new URLSearchParams(location.hash.slice(1));
 const fields = signal(read());
 let writing: ReturnType<typeof setTimeout> | undefined;
 
-addEventListener("hashchange", () => {
+function cancel(): void {
   clearTimeout(writing);
+  writing = undefined;
+}
+
+function write(): void {
+  if (writing !== undefined) history.replaceState(null, "", `#${fields.value}`);
+  cancel();
+}
+
+// Unlike `hashchange`, this comes before a waiting write can undo the move.
+addEventListener("popstate", () => {
+  cancel();
   fields.value = read();
 });
+// The entry that a link leaves behind must be up to date, for Back.
+addEventListener("click", write, true);
 
 export function get(name: string): string | null {
   return fields.value.get(name);
@@ -54,7 +67,7 @@ export function href(changes: Changes): string {
 export function set(changes: Changes): void {
   fields.value = changed(changes);
   clearTimeout(writing);
-  writing = setTimeout(() => history.replaceState(null, "", `#${fields.value}`), 100);
+  writing = setTimeout(write, 100);
 }
 
 /** The part of a question that restricts it to the dragged range. */

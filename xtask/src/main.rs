@@ -4,6 +4,7 @@ mod bench;
 mod dist;
 mod packages;
 mod test;
+mod web;
 
 use std::path::Path;
 use std::process::Command;

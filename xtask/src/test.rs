@@ -27,6 +27,8 @@ const STEPS: [&[&str]; 3] = [
 
 pub fn run() -> anyhow::Result<()> {
     crate::packages::install(PACKAGES)?;
+    crate::web::install()?;
+    crate::web::check()?;
     // A minimal toolchain lacks the linters.
     if ["fmt", "clippy"].iter().any(|tool| crate::output(&mut crate::cargo(&[tool, "-V"])).is_err())
     {
@@ -37,5 +39,5 @@ pub fn run() -> anyhow::Result<()> {
         let status = crate::cargo(step).status().context("cannot start Cargo")?;
         ensure!(status.success(), "`cargo {}` failed", step.join(" "));
     }
-    Ok(())
+    crate::web::test()
 }

@@ -1,4 +1,4 @@
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import type { Details, Layout } from "../answers";
 import { get, getSpan, set, spanText } from "../state";
 import { shownTracks } from "./rows";
@@ -23,7 +23,8 @@ export const KEYS = [
 export const pointer = { at: 0.5 };
 
 function useKeys(actions: Record<string, (() => unknown) | undefined>): void {
-  useEffect(() => {
+  // Not after the next paint, or a key that comes before it would act on the last selection.
+  useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent) => {
       const action = actions[event.key.toLowerCase()];
       const isTaken = event.target instanceof HTMLInputElement || document.querySelector(":popover-open");
