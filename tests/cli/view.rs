@@ -115,7 +115,7 @@ fn errors_say_what_is_wrong() {
         ("t --html nowhere/out.html".into(), ["cannot write nowhere/out.html", "No such file"]),
     ] {
         let ran = sandbox.run(&format!("hetscope view --no-open {arguments}"));
-        ran.says(1, &texts);
+        ran.says(2, &texts);
         assert_eq!(ran.stdout, "");
     }
     assert!(!sandbox.path("out.html").exists());

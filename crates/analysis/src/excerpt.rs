@@ -20,7 +20,7 @@ use crate::profile::Profile;
 use crate::report::{FunctionRow, MessageRow, SiteRow};
 use crate::sites::{SiteIndex, Sites};
 
-/// Calls count for their part within the time, and messages with the calls that send them.
+/// Calls count for their part within the time, and messages where their sends start.
 pub struct Excerpt {
     pub functions: Vec<FunctionRow>,
     pub sites: Vec<SiteRow>,
@@ -48,7 +48,7 @@ struct Track {
     is_queue: bool,
     /// For each open call: its stack, and the time within the window of the calls inside it.
     open: Vec<(u32, u64)>,
-    /// Whether any of its last call is within the window.
+    /// Whether its last call started within the window.
     is_within: bool,
 }
 
@@ -103,12 +103,11 @@ impl Visitor for Reader<'_> {
         // One that goes on past the chunks that are read has most likely returned.
         let is_cut = call.outcome == Outcome::Unknown && call.end >= self.window.end;
         let outcome = if is_cut { Outcome::Returned } else { call.outcome };
-        let clipped = clip_call(self.window, call);
-        let is_within = clipped.is_some();
+        let is_within = self.window.contains(&call.start);
         own.is_within = is_within;
         let has_begun = own.open.len() > call.depth as usize;
         let inner = own.open.pop_if(|_| has_begun).map_or(0, |(_, inner)| inner);
-        if let Some(call) = clipped {
+        if let Some(call) = clip_call(self.window, call) {
             let call = Call { self_ns: call.total_ns.saturating_sub(inner), outcome, ..call };
             let parent = own.open.last_mut().map_or(0, |(stack, inner)| {
                 *inner = inner.saturating_add(call.total_ns);

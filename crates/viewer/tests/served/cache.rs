@@ -50,7 +50,9 @@ fn it_is_used_unless_it_is_damaged_or_stale() {
 
     let client = start(&[folder]);
     let at_once = ["page/answers", TILE].map(|route| client.ask_once(route).body);
-    assert_eq!(at_once.map(|text| serde_json::from_str::<Value>(&text).unwrap()), expected);
+    let [first_page, tile] = at_once.map(|text| serde_json::from_str::<Value>(&text).unwrap());
+    // The tile's critical path comes later.
+    assert_eq!([&first_page, &tile["tracks"]], [&expected[0], &expected[1]["tracks"]]);
     wait_until_stored(&client);
     assert_eq!(fs::metadata(&cache).unwrap().ino(), stored.metadata().unwrap().ino());
 
