@@ -59,5 +59,5 @@ pub fn choose(scratch: &mut [u8]) -> u64 {
     let boot = crc32fast::hash(system::read_start(c"/proc/sys/kernel/random/boot_id", scratch));
     let namespace = crc32fast::hash(system::read_link(c"/proc/self/ns/time", scratch));
     let host = crc32fast::hash(rustix::system::uname().nodename().to_bytes());
-    u64::from(boot ^ host) << 32 | u64::from(namespace ^ u32::from(uses_cycles))
+    hetscope_trace::layout::clock_domain([boot, host, namespace], uses_cycles)
 }

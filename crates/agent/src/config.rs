@@ -4,10 +4,11 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char};
 
 use hetscope_trace::layout::{
-    Api, CLOCK_VARIABLE, HOST_VARIABLE, MODULES_VARIABLE, PREFIX_VARIABLE, RECORDER_VARIABLE,
+    Api, CLOCK_VARIABLE, HOST_VARIABLE, MODULES_VARIABLE, MONITOR_VARIABLE, PREFIX_VARIABLE, RECORDER_VARIABLE,
     RING_PREFIX_VARIABLE,
 };
 use hetscope_trace::runtime::file_name;
+pub use hetscope_trace::runtime::is_agent;
 
 use crate::system::Text;
 
@@ -17,13 +18,14 @@ unsafe extern "C" {
 
 pub const PRELOAD_VARIABLE: &str = "LD_PRELOAD";
 /// The variables that a child needs besides `LD_PRELOAD`.
-pub const VARIABLES: [&str; 6] = [
+pub const VARIABLES: [&str; 7] = [
     PREFIX_VARIABLE,
     RING_PREFIX_VARIABLE,
     MODULES_VARIABLE,
     CLOCK_VARIABLE,
     HOST_VARIABLE,
     RECORDER_VARIABLE,
+    MONITOR_VARIABLE,
 ];
 
 /// Copies, since programs overwrite their environment to change their title in `ps`.
@@ -82,10 +84,6 @@ pub fn variable(name: &str) -> Option<&'static [u8]> {
 /// The libraries in a value of `LD_PRELOAD`.
 pub fn preloaded(list: &[u8]) -> impl Iterator<Item = &[u8]> {
     list.split(|byte| b": ".contains(byte))
-}
-
-pub fn is_agent(path: &[u8]) -> bool {
-    file_name(path).starts_with(b"libhetscope-agent")
 }
 
 /// Called once, by the thread that binds the entries.

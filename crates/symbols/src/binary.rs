@@ -14,6 +14,7 @@ use memmap2::Mmap;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};
 
+use crate::demangle::demangle;
 use crate::{SymbolError, debug_file};
 
 pub type Elf<'a> = ElfFile64<'a, Endianness>;
@@ -66,17 +67,17 @@ impl Binary {
             return Err(SymbolError::Changed { path: path.into() });
         }
         let mut functions = functions_of(&elf);
-        // Reports look past runtime libraries, whose debug files are large.
-        let dwarf = if is_runtime_library(path.as_os_str().as_bytes()) {
-            None
-        } else if elf.section_by_name(".debug_info").is_some() {
-            Loader::new(path_to(file, path)).ok()
+        // Reports look past runtime libraries, whose line tables are large.
+        let wants_lines = !is_runtime_library(path.as_os_str().as_bytes());
+        let debug_path = if elf.section_by_name(".debug_info").is_some() {
+            Some(path_to(file, path))
         } else {
             debug_file::find(&elf, path).and_then(|(debug_path, bytes)| {
                 functions.extend(functions_of(&Elf::parse(&*bytes).ok()?));
-                Loader::new(debug_path).ok()
+                Some(debug_path)
             })
         };
+        let dwarf = debug_path.filter(|_| wants_lines).and_then(|path| Loader::new(path).ok());
         // Of a function's aliases, the shortest is the one that users know.
         functions.sort_unstable_by_key(|(start, _, name)| (*start, name.len()));
         functions.dedup_by_key(|(start, ..)| *start);
@@ -86,7 +87,7 @@ impl Binary {
     fn function_at(&self, address: u64) -> Option<String> {
         let before = &self.functions[..self.functions.partition_point(|f| f.0 <= address)];
         let (_, _, name) = before.last().filter(|(_, end, _)| address < *end)?;
-        Some(addr2line::demangle_auto(name.as_ref().into(), None).into())
+        Some(demangle(name))
     }
 
     /// What is at an address, innermost inlined function first. It is never empty.
@@ -97,7 +98,7 @@ impl Binary {
         {
             while let Ok(Some(frame)) = found.next() {
                 let (file, line) = frame.location.map_or((None, None), |at| (at.file, at.line));
-                let function = frame.function.and_then(|name| Some(name.demangle().ok()?.into()));
+                let function = frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?)));
                 frames.push(SourceFrame { function, file: file.map(Into::into), line });
             }
         }

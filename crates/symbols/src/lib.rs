@@ -2,6 +2,7 @@
 
 mod binary;
 mod debug_file;
+mod demangle;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
@@ -18,9 +19,9 @@ use crate::binary::Binary;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SymbolError {
-    #[error("{path} cannot be read ({cause}), so its sites are shown as addresses")]
+    #[error("{path} cannot be read ({cause}), so its code is shown without names")]
     Unreadable { path: PathBuf, cause: io::Error },
-    #[error("{path} has changed since it was run, so its sites are shown as addresses")]
+    #[error("{path} has changed since it was run, so its code is shown without names")]
     Changed { path: PathBuf },
 }
 
@@ -36,28 +37,34 @@ pub struct Symbolizer {
 impl Symbolizer {
     /// Opens a file now, so that it still gives names after it has been deleted or rebuilt.
     pub fn hold(&mut self, path: &Path) {
-        /// Well below the usual limit on descriptors.
-        const MAX_HELD: usize = 400;
-
-        if let Ok(about) = path.metadata()
-            && about.is_file()
-            && self.held.len() < MAX_HELD
-            && !self.held.get(path).is_some_and(|held| held.contains_key(&about.ino()))
-            && let Ok(file) = File::open(path)
-        {
-            self.held.entry(path.into()).or_default().insert(about.ino(), file);
+        if let Ok(file) = binary::open(path) {
+            self.hold_as(path, file);
         }
     }
 
-    /// Names the places of a process's sites that have no names yet. Returns an error for each
+    /// The same for a file that is open already, and that processes know by this path.
+    pub fn hold_as(&mut self, path: &Path, file: File) {
+        /// Well below the usual limit on descriptors.
+        const MAX_HELD: usize = 400;
+
+        if let Ok(about) = file.metadata()
+            && self.held.len() < MAX_HELD
+        {
+            self.held.entry(path.into()).or_default().entry(about.ino()).or_insert(file);
+        }
+    }
+
+    /// Names the places of a process's sites and stacks that have no names yet. Returns an error for each
     /// file that is of no use, the first time that it is needed.
     pub fn name_sites(&mut self, definitions: &mut Definitions) -> Vec<SymbolError> {
         let places = definitions.sites.values().map(|site| site.place);
+        let places = places.chain(definitions.stacks.values().map(|stack| stack.place));
         let unnamed: BTreeSet<Place> =
             places.filter(|p| !definitions.names.contains_key(p)).collect();
         let mut errors = Vec::new();
         for place in unnamed {
-            let Some(module) = definitions.modules.get(&place.module) else { continue };
+            let module = definitions.modules.get(&place.module);
+            let Some(module) = module.filter(|it| !it.path.starts_with(b"[")) else { continue };
             if let Some(binary) = self.binary(module, &mut errors) {
                 definitions.names.insert(place, binary.frames(place.address));
             }

@@ -32,6 +32,10 @@ ids! {
     SeriesId;
     /// The text of a mark.
     LabelId;
+    /// A thread that a monitor has sampled.
+    SampledId;
+    /// A frame of a sampled stack, and the frames that called it.
+    StackId;
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +55,11 @@ pub enum Definition<'a> {
     End(End),
     /// Something that the source could not record, as a sentence for the user.
     Notice(Cow<'a, str>),
+    Sampling(Sampling),
+    Sampled(Sampled<'a>),
+    Stack(Stack),
+    Count(Count),
+    Part(Part),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -98,13 +107,19 @@ pub enum TrackKind {
         device: u32,
         queue: u64,
     },
-    /// Samples and counters that belong to no thread.
+    /// Counters that belong to no thread.
     Other,
+    /// A monitor's samples of the event that the track is named after.
+    Samples,
 }
+
+/// The name of the track whose samples weigh nanoseconds on a CPU.
+pub const CPU_TIME: &str = "cpu-time";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Module<'a> {
     pub id: ModuleId,
+    /// A name in brackets stands for code with no file, such as `[kernel]`.
     pub path: Cow<'a, [u8]>,
     /// Empty if the file has none.
     pub build_id: Cow<'a, [u8]>,
@@ -195,6 +210,53 @@ pub struct Series<'a> {
 pub struct Label<'a> {
     pub id: LabelId,
     pub text: Cow<'a, str>,
+}
+
+/// How a monitor took its samples.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sampling {
+    pub rate_hz: u32,
+    /// Whether it stopped threads by a timer, for want of perf events.
+    pub is_by_timer: bool,
+    /// Whether time in the kernel was sampled too.
+    pub has_kernel: bool,
+}
+
+/// A later definition replaces an earlier one, as the thread gets a new name or program.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sampled<'a> {
+    pub id: SampledId,
+    pub pid: u32,
+    pub tid: u32,
+    /// A moment of its life, in ticks, since ids are reused.
+    pub alive: u64,
+    pub executable: Cow<'a, [u8]>,
+    pub name: Cow<'a, [u8]>,
+}
+
+/// One more frame below the stack `caller`, which has a lower id and is 0 for the outermost.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stack {
+    pub id: StackId,
+    pub caller: StackId,
+    pub place: Place,
+}
+
+/// How often an event happened in a thread's whole life.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Count {
+    pub thread: SampledId,
+    pub track: TrackId,
+    pub counted: u64,
+    /// The sum of the weights of the thread's samples on that track.
+    pub sampled: u64,
+}
+
+/// The power of one series is included in that of another.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub series: SeriesId,
+    pub whole: SeriesId,
 }
 
 /// How a process's recording ended.

@@ -27,14 +27,16 @@ impl TraceError {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Warning {
-    #[error("{path} is damaged at byte {offset}; the calls stored there are left out")]
+    #[error("{path} is damaged at byte {offset}; the events stored there are left out")]
     Damaged { path: PathBuf, offset: u64 },
-    #[error("{path} is cut short at byte {offset}; later calls are left out")]
+    #[error("{path} is cut short at byte {offset}; later events are left out")]
     Cut { path: PathBuf, offset: u64 },
     #[error("{path} cannot be read ({cause}); what it holds is left out")]
     Unreadable { path: PathBuf, cause: String },
     #[error("{found} of the trace's {expected} processes are here; copy the whole folder")]
     MissingProcesses { found: usize, expected: usize },
+    #[error("{found} of the trace's {expected} files of samples are here; copy the whole folder")]
+    MissingMonitors { found: usize, expected: usize },
     #[error("{0}")]
     Notice(String),
 }

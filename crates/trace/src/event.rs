@@ -2,7 +2,7 @@
 
 use zerocopy::IntoBytes;
 
-use crate::definition::{LabelId, SeriesId, SiteId};
+use crate::definition::{LabelId, SampledId, SeriesId, SiteId, StackId};
 use crate::record::{Head, Kind};
 
 /// A call on a thread, or an activity on a device queue. Times are nanoseconds of the trace.
@@ -79,9 +79,11 @@ pub enum Point {
     ThreadEnd,
     /// The thread was running with this stack, which stands for `weight` of the sampled event.
     Sample {
-        stack: SiteId,
+        thread: SampledId,
+        stack: StackId,
         weight: u64,
     },
+    /// The value holds until the series' next one. It is not a number where it could not be read.
     Counter {
         series: SeriesId,
         value: f64,
@@ -139,16 +141,18 @@ impl<'a> Note<'a> {
 }
 
 impl Point {
-    /// The head, and the body's word after the time, which the head may leave out.
-    pub fn encode(self) -> (Head, u64) {
+    /// The head, and the body's words after the time, which the head may leave out.
+    pub fn encode(self) -> (Head, [u64; 2]) {
         match self {
-            Point::ThreadEnd => (Head::long(Kind::THREAD_END, 0, 1), 0),
-            Point::Sample { stack, weight } => (Head::long(Kind::SAMPLE, stack.0, 2), weight),
-            Point::Counter { series, value } => {
-                (Head::long(Kind::COUNTER, series.0, 2), value.to_bits())
+            Point::ThreadEnd => (Head::long(Kind::THREAD_END, 0, 1), [0; 2]),
+            Point::Sample { thread, stack, weight } => {
+                (Head::long(Kind::SAMPLE, thread.0, 3), [stack.0.into(), weight])
             }
-            Point::Frame { surface } => (Head::long(Kind::FRAME, 0, 2), surface),
-            Point::Mark { label } => (Head::long(Kind::MARK, label.0, 1), 0),
+            Point::Counter { series, value } => {
+                (Head::long(Kind::COUNTER, series.0, 2), [value.to_bits(), 0])
+            }
+            Point::Frame { surface } => (Head::long(Kind::FRAME, 0, 2), [surface, 0]),
+            Point::Mark { label } => (Head::long(Kind::MARK, label.0, 1), [0; 2]),
         }
     }
 
@@ -157,7 +161,7 @@ impl Point {
         let (&ticks, rest) = body.split_first()?;
         let point = match (head.kind(), rest) {
             (Kind::THREAD_END, _) => Point::ThreadEnd,
-            (Kind::SAMPLE, &[weight, ..]) => Point::Sample { stack: SiteId(head.id()), weight },
+            (Kind::SAMPLE, &[stack, weight, ..]) => Point::Sample { thread: SampledId(head.id()), stack: StackId(stack as u32), weight },
             (Kind::COUNTER, &[bits, ..]) => {
                 Point::Counter { series: SeriesId(head.id()), value: f64::from_bits(bits) }
             }

@@ -17,6 +17,8 @@ pub const RING_EXTENSION: &str = "ring";
 pub const LOG_EXTENSION: &str = "log";
 /// A process once packed. It replaces the other two.
 pub const PACK_EXTENSION: &str = "pack";
+/// The CPU samples and sensor readings of one recorder. It grows while the run goes on.
+pub const MONITOR_EXTENSION: &str = "monitor";
 
 /// Marks a host that has a recorder of its own: `PREFIX-HOST.node`.
 pub const NODE_EXTENSION: &str = "node";
@@ -35,6 +37,24 @@ pub const PREFIX_VARIABLE: &str = "HETSCOPE_PREFIX";
 pub const RING_PREFIX_VARIABLE: &str = "HETSCOPE_RING_PREFIX";
 /// The modules to trace, separated by commas.
 pub const MODULES_VARIABLE: &str = "HETSCOPE_MODULES";
+/// What the recorders on other hosts sample and read.
+pub const MONITOR_VARIABLE: &str = "HETSCOPE_MONITOR";
+
+/// Equal for processes that read the same clock. It is made of the check sums of the kernel's
+/// boot id, the host's name and the time namespace's name.
+pub fn clock_domain([boot, host, namespace]: [u32; 3], uses_cycles: bool) -> u64 {
+    u64::from(boot ^ host) << 32 | u64::from(namespace ^ u32::from(uses_cycles))
+}
+
+/// The domains that have this one's steady clock: itself, and the one with the other kind of ticks.
+pub fn on_steady_clock(domain: u64) -> [u64; 2] {
+    [domain, domain ^ 1]
+}
+
+/// Equal for the hosts that are containers on one kernel.
+pub fn boot_of(clock_domain: u64, host: &[u8]) -> u32 {
+    (clock_domain >> 32) as u32 ^ crc32fast::hash(host)
+}
 
 /// A host's name as it stands in a file's: `PREFIX-HOST-PID-NONCE.EXTENSION`.
 pub fn host_label(host: &[u8]) -> impl Iterator<Item = char> {

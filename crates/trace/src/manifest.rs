@@ -30,6 +30,7 @@ pub struct Finish {
     pub signal: Option<i32>,
     /// How many processes have files in the trace.
     pub processes: usize,
+    pub monitors: usize,
 }
 
 impl Manifest {

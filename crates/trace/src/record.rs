@@ -61,7 +61,7 @@ impl Kind {
     // Points begin with their time.
     /// `[time]`
     pub const THREAD_END: Kind = Kind(32);
-    /// `[time, weight]`, where the id is a site.
+    /// `[time, stack, weight]`, where the id is a sampled thread.
     pub const SAMPLE: Kind = Kind(33);
     /// `[time, value as f64]`, where the id is a series.
     pub const COUNTER: Kind = Kind(34);

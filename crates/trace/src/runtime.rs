@@ -89,6 +89,10 @@ pub fn is_runtime_library(path: &[u8]) -> bool {
             || RUNTIME_PREFIXES.iter().any(|prefix| stem.starts_with(prefix.as_bytes())))
 }
 
+pub fn is_agent(path: &[u8]) -> bool {
+    file_name(path).starts_with(b"libhetscope-agent")
+}
+
 pub fn is_launcher(path: &[u8]) -> bool {
     LAUNCHERS.iter().any(|name| stem(path) == name.as_bytes())
 }

@@ -19,10 +19,9 @@ use crate::{TraceError, Warning};
 /// Definitions are split into chunks of about this size, so that damage costs few of them.
 const DEFINITION_CHUNK_BYTES: usize = 256 << 10;
 
-/// The pack appears under its name only once it is whole.
 pub struct PackWriter {
     path: PathBuf,
-    draft: PathBuf,
+    draft: Option<PathBuf>,
     out: BufWriter<File>,
     packer: Packer,
     scratch: Vec<u8>,
@@ -34,12 +33,25 @@ pub struct PackWriter {
 }
 
 impl PackWriter {
+    /// The pack appears under its name only once it is whole.
     pub fn create(path: &Path) -> Result<PackWriter, TraceError> {
         let draft = path.with_extension("tmp");
+        PackWriter::new(File::create(&draft).map_err(TraceError::at(path))?, path, Some(draft))
+    }
+
+    /// A file that can be read up to the last [`PackWriter::publish`]. Its lock tells readers that
+    /// more is to come.
+    pub fn create_growing(path: &Path) -> Result<PackWriter, TraceError> {
+        let file = File::create_new(path).map_err(TraceError::at(path))?;
+        let _ = file.try_lock();
+        PackWriter::new(file, path, None)
+    }
+
+    fn new(file: File, path: &Path, draft: Option<PathBuf>) -> Result<PackWriter, TraceError> {
         let failed = TraceError::at(path);
         let mut writer = PackWriter {
             packer: Packer::new().map_err(&failed)?,
-            out: BufWriter::new(File::create(&draft).map_err(&failed)?),
+            out: BufWriter::new(file),
             path: path.into(),
             draft,
             scratch: vec![0; MAX_CHUNK_BYTES - DEFINITION_CHUNK_BYTES],
@@ -120,6 +132,11 @@ impl PackWriter {
         Ok(damage)
     }
 
+    pub fn publish(&mut self) -> Result<(), TraceError> {
+        self.flush_definitions()?;
+        self.out.flush().map_err(TraceError::at(&self.path))
+    }
+
     pub fn finish(mut self) -> Result<(), TraceError> {
         self.flush_definitions()?;
         let definitions = std::mem::take(&mut self.definitions);
@@ -131,17 +148,17 @@ impl PackWriter {
         self.put(Contents { kind: ChunkKind::LAST, ..Contents::definitions(0, 0) }, &[])?;
         // The caller deletes the originals next. A build that starts thousands of small
         // processes cannot wait for the disk each time.
-        self.out
-            .flush()
-            .and_then(|()| if is_large { self.out.get_ref().sync_data() } else { Ok(()) })
-            .and_then(|()| fs::rename(&self.draft, &self.path))
+        self.publish()?;
+        let Some(draft) = &self.draft else { return Ok(()) };
+        (if is_large { self.out.get_ref().sync_data() } else { Ok(()) })
+            .and_then(|()| fs::rename(draft, &self.path))
             .map_err(TraceError::at(&self.path))
     }
 }
 
 impl Drop for PackWriter {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.draft);
+        let _ = self.draft.as_ref().map(fs::remove_file);
     }
 }
 
@@ -211,8 +228,8 @@ impl TrackWriter {
     }
 
     pub fn point(&mut self, time: u64, point: Point) {
-        let (head, value) = point.encode();
-        self.words.extend(&[head.0, time, value][..=head.body_words()]);
+        let (head, [first, second]) = point.encode();
+        self.words.extend(&[head.0, time, first, second][..=head.body_words()]);
         self.now = time;
     }
 

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use super::Process;
 use crate::definition::{ClockPoint, Ending};
+use crate::layout::on_steady_clock;
 
 const SCALE_BITS: u32 = 40;
 
@@ -80,8 +81,15 @@ fn first_ticks(process: &Process) -> Option<u64> {
     started.or_else(|| chunks.map(|chunk| chunk.contents.start).min())
 }
 
+/// A monitor's ticks are the steady clock's nanoseconds. It lasts from its first event to its last,
+/// so that it does not lengthen a run by the launcher's start.
+fn monitor_span(monitor: &Process) -> Option<(u64, u64)> {
+    let chunks = || monitor.tracks.iter().flat_map(|track| &track.chunks).map(|c| c.contents);
+    chunks().map(|chunk| chunk.start).min().zip(chunks().map(|chunk| chunk.end).max())
+}
+
 /// Sets every process's clock, start and end. Hosts are placed by their calendar clocks.
-pub(super) fn align(processes: &mut [Process]) {
+pub(super) fn align(processes: &mut [Process], monitors: &mut [Process]) {
     let key = |process: &Process| process.definitions.info.as_ref().map(|info| info.clock_domain);
     let mut domains: BTreeMap<Option<u64>, Domain> = BTreeMap::new();
     for process in processes.iter() {
@@ -94,10 +102,24 @@ pub(super) fn align(processes: &mut [Process]) {
         let info = process.definitions.info.as_ref();
         domain.unix_offset_ns = domain.unix_offset_ns.or(info.map(|info| info.unix_offset_ns));
     }
-    let origin = domains.values().filter_map(Domain::first_unix_ns).min().unwrap_or(0);
+    // The calendar drifts, so a monitor takes the offset that its host's processes have.
+    let monitor_start = |monitor: &Process| {
+        let (info, (first, _)) = monitor.definitions.info.as_ref().zip(monitor_span(monitor))?;
+        let beside = on_steady_clock(info.clock_domain);
+        let shared = beside.iter().find_map(|&key| domains.get(&Some(key))?.unix_offset_ns);
+        Some(i128::from(first) + i128::from(shared.unwrap_or(info.unix_offset_ns)))
+    };
+    let starts = domains.values().filter_map(Domain::first_unix_ns);
+    let origin = starts.chain(monitors.iter().filter_map(monitor_start)).min().unwrap_or(0);
     let since_origin = |unix_ns: i128| u64::try_from(unix_ns - origin).unwrap_or(0);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i128;
 
+    for monitor in monitors {
+        let (first, last) = monitor_span(monitor).unwrap_or_default();
+        monitor.start = monitor_start(monitor).map_or(0, since_origin);
+        monitor.clock = ClockMap { origin_ticks: first, origin_ns: monitor.start, ..ClockMap::default() };
+        monitor.end = monitor.clock.time(last).max(monitor.start);
+    }
     for process in processes {
         let domain = &domains[&key(process)];
         let clock = ClockMap {

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use crate::definition::{
-    ClockPoint, CommId, Communicator, Definition, End, Function, Label, LabelId, Members, Module,
+    ClockPoint, CommId, Communicator, Count, Definition, End, Function, Label, LabelId, Members, Module,
     ModuleId, Names, Place, ProcessInfo, Rank, RankRun, Series, SeriesId, Site, SiteId,
-    SourceFrame, Track, TrackId,
+    SourceFrame, Track, TrackId, Part, Sampled, SampledId, Sampling, Stack, StackId,
 };
 
 /// Stacks deeper than this are shown without their outer callers.
@@ -29,6 +29,12 @@ pub struct Definitions {
     pub labels: BTreeMap<LabelId, Label<'static>>,
     pub end: End,
     pub notices: BTreeSet<String>,
+    pub sampling: Option<Sampling>,
+    pub sampled: BTreeMap<SampledId, Sampled<'static>>,
+    pub stacks: BTreeMap<StackId, Stack>,
+    pub counts: BTreeMap<(SampledId, TrackId), Count>,
+    /// For each series that is a part of another, that one.
+    pub wholes: BTreeMap<SeriesId, SeriesId>,
 }
 
 /// One side of a communicator.
@@ -81,6 +87,11 @@ impl Definitions {
             Definition::Label(label) => drop(self.labels.insert(label.id, label)),
             Definition::End(end) => self.end = end,
             Definition::Notice(text) => drop(self.notices.insert(text.into())),
+            Definition::Sampling(sampling) => self.sampling = Some(sampling),
+            Definition::Sampled(thread) => drop(self.sampled.insert(thread.id, thread)),
+            Definition::Stack(stack) => drop(self.stacks.insert(stack.id, stack)),
+            Definition::Count(count) => drop(self.counts.insert((count.thread, count.track), count)),
+            Definition::Part(part) => drop(self.wholes.insert(part.series, part.whole)),
         }
     }
 
@@ -106,6 +117,11 @@ impl Definitions {
         }
         all.extend(self.series.values().cloned().map(Definition::Series));
         all.extend(self.labels.values().cloned().map(Definition::Label));
+        all.extend(self.sampling.map(Definition::Sampling));
+        all.extend(self.sampled.values().cloned().map(Definition::Sampled));
+        all.extend(self.stacks.values().copied().map(Definition::Stack));
+        all.extend(self.counts.values().copied().map(Definition::Count));
+        all.extend(self.wholes.iter().map(|(&series, &whole)| Definition::Part(Part { series, whole })));
         all.extend(self.names.iter().map(|(&place, frames)| {
             Definition::Names(Names { place, frames: Cow::Borrowed(frames) })
         }));

@@ -24,7 +24,7 @@ pub use self::definitions::{Definitions, Group};
 pub use self::loss::Loss;
 pub use self::process::{Process, TrackData};
 pub use self::snapshot::{ring_end, ring_is_held};
-use crate::layout::{LOG_EXTENSION, PACK_EXTENSION, RING_EXTENSION};
+use crate::layout::{LOG_EXTENSION, MONITOR_EXTENSION, PACK_EXTENSION, RING_EXTENSION, on_steady_clock};
 use crate::manifest::Manifest;
 use crate::{TraceError, Warning};
 
@@ -33,6 +33,8 @@ pub struct Trace {
     pub manifest: Manifest,
     /// Ranks in order, then other processes by their start.
     pub processes: Vec<Process>,
+    /// What the recorders saw from outside: CPU samples and sensors' readings.
+    pub monitors: Vec<Process>,
     pub loss: Loss,
     pub warnings: Vec<Warning>,
 }
@@ -42,12 +44,13 @@ impl Trace {
         if !fs::metadata(folder).map_err(TraceError::at(folder))?.is_dir() {
             return Err(TraceError::NotATrace { path: folder.into() });
         }
-        let stems = process_stems(folder)?;
+        let (stems, monitor_files) = (process_stems(folder)?, monitor_files(folder)?);
+        let is_empty = stems.is_empty() && monitor_files.is_empty();
         let mut warnings = Vec::new();
         let manifest = match Manifest::read(folder) {
             Ok(manifest) => manifest,
-            Err(TraceError::Io { path, cause }) if !stems.is_empty() || path.exists() => {
-                if stems.is_empty() {
+            Err(TraceError::Io { path, cause }) if !is_empty || path.exists() => {
+                if is_empty {
                     return Err(TraceError::Io { path, cause });
                 }
                 warnings.push(Warning::Unreadable { path, cause: cause.to_string() });
@@ -63,46 +66,88 @@ impl Trace {
             warnings.push(Warning::MissingProcesses { found, expected });
         }
 
-        let opened: Vec<_> = stems.par_iter().map(|stem| Process::open(stem)).collect();
-        let mut processes = Vec::new();
-        for process in opened {
-            match process {
-                Ok(mut process) => {
-                    warnings.append(&mut process.warnings);
-                    processes.push(process);
-                }
-                Err(TraceError::Io { path, cause }) => {
-                    warnings.push(Warning::Unreadable { path, cause: cause.to_string() });
-                }
-                Err(error) => return Err(error),
-            }
+        if let Some(finish) = manifest.finish.filter(|finish| finish.monitors > monitor_files.len()) {
+            let (found, expected) = (monitor_files.len(), finish.monitors);
+            warnings.push(Warning::MissingMonitors { found, expected });
         }
-        processes.retain(|process| process.definitions.info.is_some() || process.has_events());
-        clock::align(&mut processes);
+
+        let mut processes = open_all(&stems, Process::open, &mut warnings)?;
+        let mut monitors = open_all(&monitor_files, Process::open_monitor, &mut warnings)?;
+        // A recorder that was killed left its file open, and the trace says so already.
+        let is_cut_monitor = |warning: &Warning| {
+            matches!(warning, Warning::Cut { path, .. } if monitor_files.contains(path))
+        };
+        warnings.retain(|warning| manifest.finish.is_some() || !is_cut_monitor(warning));
+        clock::align(&mut processes, &mut monitors);
         processes.sort_by_key(|p| (p.definitions.rank.map_or(u32::MAX, |r| r.rank), p.start));
         let mut loss = Loss::of_overflow(folder);
         processes.iter().for_each(|process| loss.add(process.definitions.end));
-        Ok(Trace { folder: folder.into(), manifest, processes, loss, warnings })
+        Ok(Trace { folder: folder.into(), manifest, processes, monitors, loss, warnings })
     }
+
+    /// The processes, then the monitors.
+    pub fn sources(&self) -> impl Iterator<Item = &Process> {
+        self.processes.iter().chain(&self.monitors)
+    }
+
+    /// By its place in [`Trace::sources`].
+    pub fn source(&self, index: usize) -> &Process {
+        self.processes.get(index).unwrap_or_else(|| &self.monitors[index - self.processes.len()])
+    }
+
+    /// The index of a process that has a monitor's clock.
+    pub fn beside(&self, monitor: &Process) -> Option<usize> {
+        let domain = |process: &Process| Some(process.definitions.info.as_ref()?.clock_domain);
+        let own = on_steady_clock(domain(monitor)?);
+        self.processes.iter().position(|p| domain(p).is_some_and(|it| own.contains(&it)))
+    }
+}
+
+fn open_all(
+    paths: &[PathBuf],
+    open: fn(&Path) -> Result<Process, TraceError>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<Process>, TraceError> {
+    let mut processes = Vec::new();
+    for opened in paths.par_iter().map(|path| open(path)).collect::<Vec<_>>() {
+        match opened {
+            Ok(mut process) => {
+                warnings.append(&mut process.warnings);
+                processes.push(process);
+            }
+            Err(TraceError::Io { path, cause }) => {
+                warnings.push(Warning::Unreadable { path, cause: cause.to_string() });
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    processes.retain(|process| process.definitions.info.is_some() || process.has_events());
+    Ok(processes)
+}
+
+pub fn monitor_files(folder: &Path) -> Result<Vec<PathBuf>, TraceError> {
+    let stems = stems_with(folder, &[MONITOR_EXTENSION])?;
+    Ok(stems.iter().map(|stem| stem.with_extension(MONITOR_EXTENSION)).collect())
 }
 
 /// The path of each process's files, less the extension.
 pub fn process_stems(folder: &Path) -> Result<Vec<PathBuf>, TraceError> {
-    let mut stems = BTreeSet::new();
     // A listing can miss a process whose pack replaces its other files meanwhile. A second
     // listing then has the pack.
-    for _ in 0..2 {
-        for entry in fs::read_dir(folder).map_err(TraceError::at(folder))? {
-            let path = entry.map_err(TraceError::at(folder))?.path();
-            let extension = path.extension().and_then(|extension| extension.to_str());
-            if matches!(extension, Some(PACK_EXTENSION | RING_EXTENSION | LOG_EXTENSION))
-                && is_process_stem(&path.with_extension(""))
-            {
-                stems.insert(path.with_extension(""));
-            }
+    let list = || stems_with(folder, &[PACK_EXTENSION, RING_EXTENSION, LOG_EXTENSION]);
+    Ok(list()?.union(&list()?).cloned().collect())
+}
+
+fn stems_with(folder: &Path, extensions: &[&str]) -> Result<BTreeSet<PathBuf>, TraceError> {
+    let mut stems = BTreeSet::new();
+    for entry in fs::read_dir(folder).map_err(TraceError::at(folder))? {
+        let path = entry.map_err(TraceError::at(folder))?.path();
+        let stem = path.with_extension("");
+        if extensions.iter().any(|end| path.extension() == Some(end.as_ref())) && is_process_stem(&stem) {
+            stems.insert(stem);
         }
     }
-    Ok(stems.into_iter().collect())
+    Ok(stems)
 }
 
 /// Stems end in `-PID-NONCE`, which keeps a user's `job.log` from passing as ours.

@@ -49,17 +49,31 @@ impl Process {
                 return unpacked;
             }
         }
-        let file = open_file(&pack).map_err(TraceError::at(&pack))?;
-        let scan = chunks::scan(&file, &pack)?;
-        let mut process = Process::empty(&pack);
+        Process::open_packed(&pack, false)
+    }
+
+    /// Opens a monitor's file, which is a pack that may still grow.
+    pub fn open_monitor(path: &Path) -> Result<Process, TraceError> {
+        let is_running = open_file(path).is_ok_and(|file| snapshot::ring_is_held(&file));
+        let mut monitor = Process::open_packed(path, is_running)?;
+        if is_running {
+            monitor.definitions.end.ending = Ending::Running;
+        }
+        Ok(monitor)
+    }
+
+    fn open_packed(path: &Path, is_growing: bool) -> Result<Process, TraceError> {
+        let file = open_file(path).map_err(TraceError::at(path))?;
+        let scan = chunks::scan(&file, path)?;
+        let mut process = Process::empty(path);
         let last = scan.chunks.last().filter(|last| last.header.contents.kind == ChunkKind::LAST);
         let cut_from =
             last.map_or_else(|| scan.chunks.last().map_or(0, |c| c.offset), |_| u64::MAX);
         for &offset in scan.holes.iter().filter(|&&offset| offset < cut_from) {
-            process.warnings.push(Warning::Damaged { path: pack.clone(), offset });
+            process.warnings.push(Warning::Damaged { path: path.into(), offset });
         }
-        if last.is_none() {
-            process.warnings.push(Warning::Cut { path: pack.clone(), offset: scan.size });
+        if last.is_none() && !is_growing {
+            process.warnings.push(Warning::Cut { path: path.into(), offset: scan.size });
         }
         let tracks = process.index(&file, &scan.chunks, None);
         process.set_tracks(tracks);
@@ -191,7 +205,7 @@ impl Process {
     pub fn thread_id(&self, track: usize) -> Option<u32> {
         match self.definitions.tracks.get(&self.tracks.get(track)?.id)?.kind {
             TrackKind::Thread { tid, .. } | TrackKind::Handler { tid } => Some(tid),
-            TrackKind::Queue { .. } | TrackKind::Other => None,
+            TrackKind::Queue { .. } | TrackKind::Other | TrackKind::Samples => None,
         }
     }
 
