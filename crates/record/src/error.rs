@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use hetscope_sampler::SampleError;
 use hetscope_trace::TraceError;
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +29,8 @@ pub enum RecordError {
          folder that allows programs, and has no space or colon in its path"
     )]
     NoCache { tried: String },
+    #[error("cannot sample: {0}")]
+    CannotSample(#[from] SampleError),
 }
 
 impl RecordError {

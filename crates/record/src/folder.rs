@@ -1,7 +1,7 @@
 //! Claims a folder for a trace, alone or with the other ranks, and closes it at the end.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -29,6 +29,7 @@ pub struct Folder {
 impl Folder {
     pub fn claim(
         options: &Options,
+        command: &[OsString],
         job: Option<Job>,
         manifest: &Manifest,
     ) -> Result<Folder, RecordError> {
@@ -38,7 +39,7 @@ impl Folder {
         // Ranks pass over the same earlier traces, and so arrive at the same new one.
         let mut number = 1;
         loop {
-            let mut name = program::main_name(&options.command).to_owned();
+            let mut name = program::main_name(command).to_owned();
             name.push(if number == 1 { ".trace".into() } else { format!("-{number}.trace") });
             match Folder::claim_at(name.as_ref(), options.force, job, manifest) {
                 Err(
@@ -128,11 +129,9 @@ impl Folder {
     /// Removes an earlier trace's files, and nothing else that the user keeps there.
     fn clear(&self) -> Result<(), RecordError> {
         let stems = read::process_stems(&self.path)?;
-        let is_alive = |stem: &PathBuf| {
-            File::open(stem.with_extension(RING_EXTENSION))
-                .is_ok_and(|ring| read::ring_is_held(&ring))
-        };
-        if stems.iter().any(is_alive) {
+        let rings = stems.iter().map(|stem| stem.with_extension(RING_EXTENSION));
+        let is_held = |path| File::open(path).is_ok_and(|file| read::ring_is_held(&file));
+        if rings.chain(read::monitor_files(&self.path)?).any(is_held) {
             return Err(RecordError::InUse { path: self.path.clone() });
         }
         for stem in stems {
@@ -153,6 +152,7 @@ impl Folder {
         for name in [MANIFEST, OVERFLOW, PROGRAMS, VIEW_CACHE].into_iter().chain(members) {
             let _ = fs::remove_file(self.path.join(name));
         }
+        read::monitor_files(&self.path).iter().flatten().for_each(|path| _ = fs::remove_file(path));
     }
 
     pub fn path(&self) -> &Path {
@@ -206,7 +206,8 @@ impl Folder {
             let _ = fs::remove_file(folder.join(OVERFLOW));
         }
         let closed = Manifest::read(folder).and_then(|manifest| {
-            let finish = Finish { processes: read::process_stems(folder)?.len(), ..finish };
+            let (processes, monitors) = (read::process_stems(folder)?, read::monitor_files(folder)?);
+            let finish = Finish { processes: processes.len(), monitors: monitors.len(), ..finish };
             Manifest { finish: Some(finish), ..manifest }.write(folder)
         });
         if let Err(error) = closed {

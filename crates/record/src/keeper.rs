@@ -18,6 +18,7 @@ use hetscope_trace::ring::Status;
 use hetscope_trace::write::PackWriter;
 use hetscope_trace::{TraceError, runtime};
 
+use crate::monitor::Line;
 use crate::{Warn, launch, nodes, rings, shortfall, unix_ns};
 
 /// How often processes are looked at. A killed one's end is known to this precision.
@@ -35,9 +36,8 @@ pub struct Keeper {
 }
 
 /// What the keeper has learnt so far.
-#[derive(Default)]
-struct Watch {
-    symbolizer: Symbolizer,
+struct Watch<'a> {
+    symbolizer: &'a mut Symbolizer,
     alive: BTreeMap<OsString, Seen>,
     /// Rings whose processes have ended, waiting to be packed.
     ended: BTreeSet<OsString>,
@@ -117,9 +117,9 @@ impl Keeper {
 
     /// Waits for the other hosts' recorders, then packs what they have left of processes that
     /// came to their ends. Others may be alive, for all that can be told from here.
-    pub fn gather(&self, kept: Kept, warn: Warn) -> Kept {
+    pub fn gather(&self, kept: Kept, symbolizer: &mut Symbolizer, warn: Warn) -> Kept {
         nodes::wait_for(|| files_in(&self.trace, &self.prefix, layout::NODE_EXTENSION));
-        let mut watch = Watch { kept, ..Watch::default() };
+        let mut watch = Watch::new(symbolizer, kept);
         let own = self.own_name() + "-";
         for ring in files_in(&self.trace, &self.prefix, RING_EXTENSION) {
             let end = File::open(&ring).ok().and_then(|file| read::ring_end(&file));
@@ -138,11 +138,12 @@ impl Keeper {
     /// Keeps watch until `command` returns, then packs the rest.
     pub fn watch<T: Send>(
         &self,
-        symbolizer: Symbolizer,
+        symbolizer: &mut Symbolizer,
+        line: &Line,
         command: impl FnOnce() -> T + Send,
         warn: Warn,
     ) -> (T, Kept) {
-        let mut watch = Watch { symbolizer, ..Watch::default() };
+        let mut watch = Watch::new(symbolizer, Kept::default());
         // Packing beside a running job takes one thread, which yields to it.
         let modest = rayon::ThreadPoolBuilder::new()
             .num_threads(1)
@@ -161,7 +162,7 @@ impl Keeper {
                         unreachable!("the scope passes on a panic")
                     }
                 }
-                self.look(&mut watch, warn);
+                self.look(&mut watch, line, warn);
                 if let Ok(pool) = &modest {
                     self.pack_ended(&mut watch, Some(pool), warn);
                 }
@@ -170,7 +171,7 @@ impl Keeper {
 
         let waited = Instant::now();
         loop {
-            self.look(&mut watch, warn);
+            self.look(&mut watch, line, warn);
             if watch.alive.is_empty() || waited.elapsed() > GRACE {
                 break;
             }
@@ -192,7 +193,7 @@ impl Keeper {
         files_in(self.ring_folder(), &(self.own_name() + "-"), RING_EXTENSION)
     }
 
-    fn look(&self, watch: &mut Watch, warn: Warn) {
+    fn look(&self, watch: &mut Watch, line: &Line, warn: Warn) {
         for path in self.rings() {
             let name = path.file_name().unwrap_or_default().to_owned();
             if watch.ended.contains(&name) || watch.given_up.contains(&name) {
@@ -211,8 +212,12 @@ impl Keeper {
             let is_alive = end.ending == Ending::Running;
             let seen = watch.alive.entry(name.clone()).or_default();
             seen.ticks += 1;
-            if is_alive && seen.ticks.is_power_of_two() {
-                hold_mapped_files(&name, &mut watch.symbolizer);
+            if is_alive
+                && seen.ticks.is_power_of_two()
+                && let Some((pid, maps)) = maps_of(&name)
+            {
+                hold_mapped_files(&maps, watch.symbolizer);
+                line.introduce(pid);
             }
             let is_due =
                 !is_alive || seen.mirrored.is_none_or(|at| at.elapsed() >= MIRROR_INTERVAL);
@@ -307,7 +312,12 @@ fn write_pack(process: &Process, path: &Path) -> Result<(), TraceError> {
     pack.finish()
 }
 
-impl Watch {
+impl Watch<'_> {
+    fn new(symbolizer: &mut Symbolizer, kept: Kept) -> Watch<'_> {
+        let (alive, ended, given_up, said) = Default::default();
+        Watch { symbolizer, alive, ended, given_up, said, restated: 0, kept }
+    }
+
     fn say_once(&mut self, text: String, warn: Warn) {
         if !self.said.contains(&text) {
             warn(&text);
@@ -316,10 +326,15 @@ impl Watch {
     }
 }
 
+/// The id and mappings of a ring's process. In a container, its id is that of some other here.
+fn maps_of(ring: &OsStr) -> Option<(u32, Vec<u8>)> {
+    let pid = ring.to_str()?.rsplit('-').nth(1)?.parse().ok()?;
+    let maps = fs::read(format!("/proc/{pid}/maps")).ok()?;
+    memchr::memmem::find(&maps, ring.as_bytes()).map(|_| (pid, maps))
+}
+
 /// Users rebuild their program while a long job runs, and its names must not go with it.
-fn hold_mapped_files(ring: &OsStr, symbolizer: &mut Symbolizer) {
-    let pid = ring.to_str().and_then(|name| name.rsplit('-').nth(1)).unwrap_or_default();
-    let maps = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+fn hold_mapped_files(maps: &[u8], symbolizer: &mut Symbolizer) {
     for line in maps.split(|&byte| byte == b'\n') {
         let fields: Vec<_> = line.splitn(6, |&byte| byte == b' ').collect();
         if let [_, [_, _, b'x', _], _, _, _, path] = fields[..]

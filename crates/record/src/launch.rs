@@ -4,10 +4,11 @@ use std::mem::MaybeUninit;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 use std::{io, ptr};
 
 use libc::{c_int, sigset_t};
-use rustix::process::{Resource, Rlimit};
+use rustix::process::{Pid, Resource, Rlimit, WaitId, WaitIdOptions, getrlimit, setrlimit};
 
 /// What users and batch systems send to ask a program to stop or to save its state.
 const FORWARDED: [c_int; 8] = [
@@ -61,8 +62,16 @@ fn set_action(signal: c_int, action: libc::sighandler_t) -> libc::sighandler_t {
     unsafe { libc::signal(signal, action) }
 }
 
-/// The signal state that the program would have had without us.
+/// Sampling, and reading a job that is still running, take many descriptors. Returns the old limit.
+pub fn allow_many_files() -> Rlimit {
+    let before = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: before.maximum, ..before });
+    before
+}
+
+/// The signal state, and the limit on descriptors, that the program would have had without us.
 pub struct Signals {
+    files: Rlimit,
     mask: sigset_t,
     on_child: libc::sighandler_t,
 }
@@ -72,12 +81,13 @@ impl Signals {
         // With `SIGXFSZ` blocked, a write past `ulimit -f` merely fails.
         let blocked = FORWARDED.into_iter().chain([libc::SIGCHLD, libc::SIGXFSZ]);
         let mask = mask(libc::SIG_BLOCK, &set_of(blocked));
-        Signals { mask, on_child: set_action(libc::SIGCHLD, libc::SIG_DFL) }
+        Signals { files: allow_many_files(), mask, on_child: set_action(libc::SIGCHLD, libc::SIG_DFL) }
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        let (before, on_child) = (self.mask, self.on_child);
+        let Signals { files, mask: before, on_child } = *self;
         let restore = move || {
+            let _ = setrlimit(Resource::Nofile, files);
             mask(libc::SIG_SETMASK, &before);
             set_action(libc::SIGCHLD, on_child);
             if IGNORED_BROKEN_PIPES.load(Relaxed) {
@@ -93,9 +103,12 @@ impl Signals {
     pub fn wait(&self, mut child: Child) -> ExitStatus {
         let awaited = set_of(FORWARDED.into_iter().chain([libc::SIGCHLD]));
         loop {
-            match child.try_wait() {
+            // It only looks, since a stop by the sampler's timer is for the sampler to see.
+            let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+            match rustix::process::waitid(WaitId::Pid(Pid::from_child(&child)), look) {
                 Ok(None) => {}
-                ended => return ended.ok().flatten().unwrap_or_default(),
+                Ok(Some(status)) if status.trapped() => {}
+                _ => return child.wait().unwrap_or_default(),
             }
             let mut about = MaybeUninit::<libc::siginfo_t>::zeroed();
             // SAFETY: the kernel fills in `about`, and the child is ours until we reap it.
@@ -110,6 +123,16 @@ impl Signals {
             }
         }
     }
+
+    /// Waits this long for a signal that would have ended this process.
+    pub fn ask_to_stop(&self, within: Duration) -> bool {
+        let within = libc::timespec {
+            tv_sec: within.as_secs() as libc::time_t,
+            tv_nsec: within.subsec_nanos().into(),
+        };
+        // SAFETY: both are valid, and it is asked for no details.
+        unsafe { libc::sigtimedwait(&set_of(FORWARDED), ptr::null_mut(), &within) > 0 }
+    }
 }
 
 /// From now on Ctrl-C stops this process. One that was meant for the program is dropped.
@@ -123,7 +146,7 @@ pub fn allow_interrupt() {
 pub fn exit_like(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
         // Our core file would replace the program's.
-        let _ = rustix::process::setrlimit(
+        let _ = setrlimit(
             Resource::Core,
             Rlimit { current: Some(0), maximum: Some(0) },
         );

@@ -1,6 +1,7 @@
 //! Runs a program under the agent, and packs what it records.
 
 mod agent;
+mod attach;
 mod error;
 mod folder;
 mod forwarding;
@@ -8,9 +9,11 @@ mod job;
 mod keeper;
 mod launch;
 mod members;
+mod monitor;
 mod nodes;
 mod program;
 mod rings;
+pub mod sensors;
 mod shortfall;
 
 use std::ffi::{OsStr, OsString};
@@ -20,27 +23,35 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::SystemTime;
 
+use hetscope_sampler::{Sampler, Scope};
 use hetscope_symbols::Symbolizer;
 use hetscope_trace::layout::{self, Api};
 use hetscope_trace::manifest::{Finish, Manifest};
 use hetscope_trace::read::Loss;
 
+pub use crate::attach::attach;
 pub use crate::error::RecordError;
 use crate::folder::Folder;
 use crate::forwarding::ForOpenMpi;
 use crate::job::Job;
 use crate::keeper::Keeper;
 use crate::launch::Signals;
-pub use crate::launch::exit_like;
+pub use crate::launch::{allow_many_files, exit_like};
+pub use crate::monitor::Measures;
+use crate::monitor::Monitor;
 pub use crate::nodes::keep_node;
 
 pub struct Options {
-    /// The program and its arguments.
-    pub command: Vec<OsString>,
     /// By default, a new folder named after the program.
     pub output: Option<PathBuf>,
     /// Whether to replace an earlier trace in `output`.
     pub force: bool,
+    pub measures: Measures,
+}
+
+pub struct Run {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
     pub modules: Vec<Api>,
     /// The agent's shared library.
     pub agent: &'static [u8],
@@ -66,23 +77,26 @@ fn host() -> Vec<u8> {
     rustix::system::uname().nodename().to_bytes().into()
 }
 
-/// Call it before starting any thread, since it takes over the process's signals. It fails only
-/// before the program has started: from then on, trouble is a warning.
-pub fn record(options: &Options, warn: Warn) -> Result<Recording, RecordError> {
-    let signals = Signals::take_over();
-    let (name, arguments) = options.command.split_first().ok_or(RecordError::NoCommand)?;
-    let path = program::find(name)?;
-    let library = agent::install(options.agent)?;
-    let modules: Vec<_> = options.modules.iter().map(|api| api.name().to_owned()).collect();
-    let manifest = Manifest {
-        command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
-        modules: modules.clone(),
+fn manifest(command: &[OsString], modules: &[String]) -> Manifest {
+    Manifest {
+        command: command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        modules: modules.into(),
         host: String::from_utf8_lossy(&host()).into(),
         started_unix_ns: unix_ns(),
         ..Manifest::new()
-    };
+    }
+}
+
+/// Call it before starting any thread, since it takes over the process's signals. It fails only
+/// before the program has started: from then on, trouble is a warning.
+pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, RecordError> {
+    let signals = Signals::take_over();
+    let (name, arguments) = run.command.split_first().ok_or(RecordError::NoCommand)?;
+    let path = program::find(name)?;
+    let library = agent::install(run.agent)?;
+    let modules: Vec<_> = run.modules.iter().map(|api| api.name().to_owned()).collect();
     let job = Job::around_us().filter(|_| !program::is_launcher(name));
-    let folder = Folder::claim(options, job, &manifest)?;
+    let folder = Folder::claim(options, &run.command, job, &manifest(&run.command, &modules))?;
     let mut obstacles = program::Obstacles::default();
     obstacles.check(&path, warn);
 
@@ -92,23 +106,34 @@ pub fn record(options: &Options, warn: Warn) -> Result<Recording, RecordError> {
     symbolizer.hold(&path.canonicalize().unwrap_or(path));
     let mut variables = Vec::from(keeper.variables());
     variables.extend(agent_variables(&library, &modules));
+    variables.push((layout::MONITOR_VARIABLE, options.measures.to_text()));
     let exports = job.is_none().then(|| ForOpenMpi::write(folder.absolute(), &variables)).flatten();
     let mut command = Command::new(name);
     command.args(forwarding::for_hydra(name, arguments, &variables)).args(arguments);
     command.envs(variables).envs(exports.as_ref().map(ForOpenMpi::variable));
+    let sampler = options.measures.sampling.as_ref().map(|request| {
+        let mut sampler = Sampler::new(request, job.map_or(Scope::Host, |_| Scope::Rank))?;
+        sampler.follow_children().map(|()| sampler)
+    });
+    // Every rank would say the same. The trace holds it, for the one that prints the summary.
+    let tell: Warn = if job.is_none() { warn } else { &|_| {} };
+    let monitor = Monitor::new(sampler, options.measures.power.as_deref(), &keeper.own_files(), tell);
     let child = match signals.spawn(&mut command) {
         Ok(child) => child,
         Err(cause) => {
-            drop(exports);
+            drop((exports, monitor));
             folder.abandon();
             return Err(RecordError::CannotRun { program: name.into(), cause });
         }
     };
-    let (status, kept) = keeper.watch(symbolizer, || signals.wait(child), warn);
-    let kept = keeper.gather(kept, warn);
+    let line = monitor.line();
+    let run = || monitor.during(|| signals.wait(child));
+    let ((status, samples), kept) = keeper.watch(&mut symbolizer, &line, run, warn);
+    samples.name(&mut symbolizer);
+    let kept = keeper.gather(kept, &mut symbolizer, warn);
     drop(exports);
 
-    let finish = Finish { exit_code: status.code(), signal: status.signal(), processes: 0 };
+    let finish = Finish { exit_code: status.code(), signal: status.signal(), ..Finish::default() };
     let is_complete =
         folder.leave(finish, kept.saw_rank, warn, |started| obstacles.check(started, warn));
     Ok(Recording { folder: folder.path().into(), status, is_complete, loss: kept.loss.any() })

@@ -11,11 +11,13 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use hetscope_sampler::{Sampler, Scope};
 use hetscope_symbols::Symbolizer;
-use hetscope_trace::layout::NODE_EXTENSION;
+use hetscope_trace::layout::{MONITOR_VARIABLE, NODE_EXTENSION};
 
 use crate::keeper::Keeper;
 use crate::launch::Signals;
+use crate::monitor::{Measures, Monitor};
 
 const POLL: Duration = Duration::from_millis(20);
 const BEAT: Duration = Duration::from_millis(250);
@@ -30,7 +32,11 @@ pub fn keep_node() {
     // Its working folder was the program's, and must not keep that from being unmounted.
     let _ = std::env::set_current_dir("/");
     let marker = keeper.own_files().with_extension(NODE_EXTENSION);
+    let measures = Measures::from_text(&std::env::var_os(MONITOR_VARIABLE).unwrap_or_default());
+    let mut symbolizer = Symbolizer::default();
     loop {
+        let sampler = measures.sampling.as_ref().map(|request| Sampler::new(request, Scope::Host));
+        let monitor = Monitor::new(sampler, measures.power.as_deref(), &keeper.own_files(), &|_| {});
         let (stop, stopped) = mpsc::channel::<()>();
         let path = marker.clone();
         let until_all_have_ended = || {
@@ -39,7 +45,10 @@ pub fn keep_node() {
             }
             thread::spawn(move || beat(&path, &stopped))
         };
-        let (heart, _) = keeper.watch(Symbolizer::default(), until_all_have_ended, &|_| {});
+        let line = monitor.line();
+        let run = || monitor.during(until_all_have_ended);
+        let ((heart, samples), _) = keeper.watch(&mut symbolizer, &line, run, &|_| {});
+        samples.name(&mut symbolizer);
         drop(stop);
         let _ = heart.join();
         let _ = fs::remove_file(&marker);

@@ -116,6 +116,13 @@ pub enum TrackKind {
 /// The name of the track whose samples weigh nanoseconds on a CPU.
 pub const CPU_TIME: &str = "cpu-time";
 
+// The modules of sampled frames that are in no file.
+pub const KERNEL_MODULE: &[u8] = b"[kernel]";
+/// Code that was compiled at run time.
+pub const ANONYMOUS_MODULE: &[u8] = b"[anonymous]";
+/// It stands for the outer callers of a stack that could not be followed to its end.
+pub const TRUNCATED_MODULE: &[u8] = b"[truncated]";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Module<'a> {
     pub id: ModuleId,
