@@ -52,7 +52,7 @@ impl Layout {
     }
 }
 
-/// A later version is not guessed at: nearly every one has moved fields.
+/// A later version is not guessed at: several have moved fields.
 pub fn of(format: u8, content: u8) -> Option<Layout> {
     Some(match (format, content) {
         (1, 0) => card(16),
