@@ -47,9 +47,13 @@ impl Meter for Bar {
     }
 }
 
+pub fn open(folder: &Path) -> anyhow::Result<Trace> {
+    hetscope_record::allow_many_files();
+    Ok(Trace::open(folder)?)
+}
+
 pub fn analyse(folder: &Path, filter: &Filter) -> anyhow::Result<Report> {
-    allow_many_files();
-    let mut trace = Trace::open(folder)?;
+    let mut trace = open(folder)?;
     with_bar(|bar| hetscope_analysis::analyse(&mut trace, filter, bar))
 }
 
@@ -63,12 +67,4 @@ pub fn with_bar<T>(work: impl FnOnce(&dyn Meter) -> T) -> anyhow::Result<T> {
     let result = work(&meter);
     meter.bar.finish_and_clear();
     Ok(result)
-}
-
-/// Reading a job that is still running takes a descriptor for each of its processes.
-pub fn allow_many_files() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }

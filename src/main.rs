@@ -1,11 +1,15 @@
 //! The command line: arguments and printing only.
 
 mod diff;
+mod doctor;
+mod export;
 mod input;
 mod output;
+mod power;
 mod presentation;
 mod record;
 mod report;
+mod selection;
 mod text;
 mod values;
 mod view;
@@ -28,6 +32,9 @@ enum Command {
     Report(report::Arguments),
     View(view::Arguments),
     Diff(diff::Arguments),
+    Export(export::Arguments),
+    Power(power::Arguments),
+    Doctor(doctor::Arguments),
     /// Started by the agent on a job's other hosts.
     #[command(name = hetscope_trace::layout::NODE_COMMAND, hide = true)]
     KeepNode,
@@ -39,6 +46,9 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::run(arguments),
         Command::View(arguments) => view::run(arguments),
         Command::Diff(arguments) => diff::run(&arguments),
+        Command::Export(arguments) => export::run(arguments),
+        Command::Power(arguments) => power::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::KeepNode => {
             hetscope_record::keep_node();
             Ok(ExitCode::SUCCESS)

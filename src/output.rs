@@ -1,6 +1,8 @@
 //! Results go to standard output, and all else to standard error.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::sync::Mutex;
 
 use anyhow::Context;
 use serde::Serialize;
@@ -12,25 +14,35 @@ pub fn tell(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+/// Once, since a trace repeats what was said while it was recorded.
 pub fn warn(text: &str) {
-    tell(&format!("warning: {}\n", printable(text)));
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SAID.lock().is_ok_and(|mut said| said.insert(text.into())) {
+        tell(&format!("warning: {}\n", printable(text)));
+    }
 }
 
 pub fn error(text: &str) {
     tell(&format!("error: {}\n", printable(text)));
 }
 
-fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+/// Returns whether anyone still reads.
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<bool> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         // As with `| head`: the reader has what it wanted.
-        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).context("cannot write to standard output"),
     }
 }
 
-pub fn print_text(text: &str) -> anyhow::Result<()> {
+/// Prints, and returns whether anyone still reads.
+pub fn is_read(text: &str) -> anyhow::Result<bool> {
     print(|out| out.write_all(text.as_bytes()))
+}
+
+pub fn print_text(text: &str) -> anyhow::Result<()> {
+    is_read(text).map(drop)
 }
 
 pub fn print_json(result: &impl Serialize) -> anyhow::Result<()> {
@@ -39,6 +51,7 @@ pub fn print_json(result: &impl Serialize) -> anyhow::Result<()> {
             .map_err(Into::into)
             .and_then(|()| writeln!(out))
     })
+    .map(drop)
 }
 
 /// The width to lay text out for: `COLUMNS`, or else the terminal's.

@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use hetscope_record::Options;
+use hetscope_record::{Measures, Options, RecordError, Recording, Run};
+use hetscope_sampler::{DEFAULT_RATE_HZ, Event, Request};
 use hetscope_trace::layout::Api;
 
-use crate::{input, output, text};
+use crate::{input, output, text, values};
 
-const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhetscope-agent.so"));
+pub const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhetscope-agent.so"));
 
 /// Run a program and write a trace of it.
 ///
@@ -34,13 +36,43 @@ pub struct Arguments {
     #[arg(short, long)]
     quiet: bool,
 
-    /// CPU sampling, which this version does not do
-    #[arg(long, value_name = "RATE", value_parser = ["off"], ignore_case = true)]
-    sample: Option<String>,
+    /// CPU samples a second for each thread, or `off`. Given a rate, a timer stands in where perf
+    /// events are forbidden [default: 99]
+    #[arg(long, value_name = "HZ", value_parser = values::rate)]
+    sample: Option<u32>,
+
+    /// Also count these by thread and function, such as cycles,instructions,cache-misses or
+    /// page-faults
+    #[arg(short, long, value_name = "EVENTS", value_parser = events)]
+    events: Vec<Events>,
+
+    /// Store power, temperatures, clocks and load
+    #[arg(long)]
+    power: bool,
+
+    /// With --power, read this folder in place of /sys
+    #[arg(long, value_name = "DIR", value_parser = values::folder, requires = "power")]
+    sysfs: Option<PathBuf>,
+
+    /// Sample this running process and its children, until it ends or Ctrl-C
+    #[arg(short, long, conflicts_with_all = ["command", "modules"])]
+    pid: Option<u32>,
+
+    /// With --pid, stop after this time, such as 10s
+    #[arg(long, value_name = "TIME", value_parser = values::time, requires = "pid", conflicts_with = "command")]
+    duration: Option<u64>,
 
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(required_unless_present = "pid", trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+}
+
+#[derive(Clone)]
+struct Events(Vec<Event>);
+
+fn events(list: &str) -> Result<Events, String> {
+    let events: Vec<_> = values::words(list).map(values::event).collect::<Result<_, _>>()?;
+    Some(Events(events)).filter(|it| !it.0.is_empty()).ok_or("name at least one event".into())
 }
 
 #[derive(Clone)]
@@ -49,9 +81,8 @@ struct Modules(Vec<Api>);
 /// EZTrace separates modules by spaces, and names MPI's after the library.
 fn modules(list: &str) -> Result<Modules, String> {
     let known = || Api::ALL.map(Api::name).join(", ");
-    let names = list.split(|letter: char| ",;".contains(letter) || letter.is_whitespace());
     let mut modules = Vec::new();
-    for name in names.filter(|name| !name.is_empty()) {
+    for name in values::words(list) {
         match name.to_ascii_lowercase().as_str() {
             "all" => modules.extend(Api::ALL),
             "openmpi" | "mpich" => modules.push(Api::Mpi),
@@ -66,26 +97,67 @@ fn modules(list: &str) -> Result<Modules, String> {
     }
 }
 
+impl Arguments {
+    fn measures(&self) -> Result<Measures, &'static str> {
+        /// Several times what a processor counts at once.
+        const MAX_EVENTS: usize = 32;
+
+        let mut events: Vec<Event> = Vec::new();
+        for event in self.events.iter().flat_map(|list| &list.0) {
+            events.extend(Some(event).filter(|event| !events.contains(event)));
+        }
+        let rate_hz = self.sample.unwrap_or(DEFAULT_RATE_HZ);
+        match rate_hz {
+            0 if !events.is_empty() => Err("--events takes samples; leave out `--sample off`"),
+            0 if self.pid.is_some() && !self.power => {
+                Err("--pid takes samples; leave out `--sample off`")
+            }
+            _ if events.len() > MAX_EVENTS => Err("--events takes at most 32"),
+            _ => Ok(Measures {
+                sampling: Some(Request { rate_hz, allows_timer: self.sample.is_some(), events })
+                    .filter(|_| rate_hz > 0),
+                power: self.power.then(|| self.sysfs.clone().unwrap_or("/sys".into())),
+            }),
+        }
+    }
+
+    fn record(self, measures: Measures) -> Result<Recording, RecordError> {
+        let options = Options { output: self.output, force: self.force, measures };
+        if let Some(pid) = self.pid {
+            let duration = self.duration.map(Duration::from_nanos);
+            let announce = || {
+                if !self.quiet && duration.is_none() {
+                    output::tell(&format!("hetscope: recording process {pid}; Ctrl-C stops\n"));
+                }
+            };
+            return hetscope_record::attach(&options, pid, duration, announce, &output::warn);
+        }
+        let is_wanted = |api: &Api| match self.modules.is_empty() {
+            true => api.is_cheap(),
+            false => self.modules.iter().any(|list| list.0.contains(api)),
+        };
+        let modules = Api::ALL.into_iter().filter(is_wanted).collect();
+        let run = Run { command: self.command, modules, agent: AGENT };
+        hetscope_record::record(&options, &run, &output::warn)
+    }
+}
+
 pub fn run(arguments: Arguments) -> ExitCode {
-    let is_wanted = |api: &Api| match arguments.modules.is_empty() {
-        true => api.is_cheap(),
-        false => arguments.modules.iter().any(|list| list.0.contains(api)),
+    let (is_quiet, measures) = match arguments.measures() {
+        Ok(measures) => (arguments.quiet, measures),
+        Err(conflict) => {
+            output::error(conflict);
+            return ExitCode::from(2);
+        }
     };
-    let options = Options {
-        modules: Api::ALL.into_iter().filter(is_wanted).collect(),
-        command: arguments.command,
-        output: arguments.output,
-        force: arguments.force,
-        agent: AGENT,
-    };
-    let recording = match hetscope_record::record(&options, &output::warn) {
+    let recording = match arguments.record(measures) {
         Ok(recording) => recording,
         Err(error) => {
             output::error(&error.to_string());
             return error.exit_code().into();
         }
     };
-    if recording.is_complete && !arguments.quiet {
+    if recording.is_complete && !is_quiet {
         match input::analyse(&recording.folder, &Default::default()) {
             Ok(report) => {
                 report.warnings.iter().for_each(|warning| output::warn(warning));
@@ -93,8 +165,8 @@ pub fn run(arguments: Arguments) -> ExitCode {
             }
             Err(error) => output::warn(&format!("cannot summarise the trace: {error:#}")),
         }
-    } else if let Some(loss) = recording.loss {
-        output::warn(&loss.to_string());
+    } else {
+        recording.unsaid.iter().for_each(|text| output::warn(text));
     }
     hetscope_record::exit_like(recording.status)
 }

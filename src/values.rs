@@ -1,8 +1,10 @@
 //! Parses the values of flags, as users type them.
 
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
 use hetscope_analysis::Pattern;
+use hetscope_sampler::{Event, MAX_RATE_HZ};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Numbers(pub Vec<RangeInclusive<u32>>);
@@ -70,6 +72,41 @@ pub fn pattern(text: &str) -> Result<Pattern, String> {
         .map_err(|error| format!("{}; give a name or a pattern such as `MPI_*`", error.msg))
 }
 
+/// The words of a list, whatever separates them.
+pub fn words(list: &str) -> impl Iterator<Item = &str> {
+    let words = list.split(|letter: char| ",;".contains(letter) || letter.is_whitespace());
+    words.filter(|word| !word.is_empty())
+}
+
+/// In samples a second. 0 is for none.
+pub fn rate(text: &str) -> Result<u32, String> {
+    let rate = quantity(text).and_then(|(number, unit)| match unit.as_str() {
+        "" | "hz" => Some(number),
+        "k" | "khz" => Some((number * 1e6).round() / 1e3),
+        _ => None,
+    });
+    // Some write a thousand as `1.000`.
+    let is_doubtful = text.contains('.') && !text.contains(['k', 'K']);
+    match rate.filter(|rate| rate.fract() == 0.0 && *rate <= MAX_RATE_HZ.into() && !is_doubtful) {
+        Some(rate) => Ok(rate as u32),
+        None if text.trim().eq_ignore_ascii_case("off") => Ok(0),
+        None => Err(format!("give samples a second, from 1 to {MAX_RATE_HZ}, or `off`")),
+    }
+}
+
+pub fn event(name: &str) -> Result<Event, String> {
+    Event::named(name.trim()).ok_or_else(|| {
+        let known = Vec::from_iter(Event::names()).join(", ");
+        format!("unknown event `{name}`; choose from {known}, or a raw code such as `r1c2`")
+    })
+}
+
+/// As an absolute path, since other hosts' recorders get it too.
+pub fn folder(path: &str) -> Result<PathBuf, String> {
+    let path = Path::new(path).canonicalize().map_err(|cause| cause.to_string())?;
+    path.is_dir().then_some(path).ok_or("it is no folder".into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,6 +122,15 @@ mod tests {
             [percentage("15%"), percentage("15 %"), percentage("15")],
             [const { Ok(0.15) }; 3]
         );
+    }
+
+    #[test]
+    fn rates_parse_in_any_unit() {
+        assert_eq!(["1500", " 1500 Hz", "1.5kHz", "1.5K"].map(rate), [const { Ok(1500) }; 4]);
+        assert_eq!(["off", "OFF", "0"].map(rate), [const { Ok(0) }; 3]);
+        for text in ["", "1.000", "1,000", "-1", "0.5", "10001", "1ms", "inf"] {
+            assert!(rate(text).is_err(), "{text}");
+        }
     }
 
     #[test]

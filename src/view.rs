@@ -36,7 +36,7 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
     if arguments.traces.is_empty() {
         arguments.traces.push(input::newest()?);
     }
-    input::allow_many_files();
+    hetscope_record::allow_many_files();
     match &arguments.html {
         Some(path) => write(&arguments.traces, path)?,
         None => serve(&arguments)?,

@@ -2,6 +2,8 @@
 
 mod answers;
 mod changes;
+mod cpu;
+mod energy;
 mod page;
 mod profile;
 mod resources;
@@ -10,7 +12,7 @@ use hetscope_analysis::report::{Report, RunState};
 use hetscope_analysis::words::duration;
 
 pub use self::changes::diff;
-pub use self::page::{Page, Style};
+pub use self::page::{Column, Page, Style};
 
 /// A name from a trace must not be able to steer the terminal.
 pub fn printable(text: &str) -> String {
@@ -25,7 +27,7 @@ fn count(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
-fn counted(number: usize, one: &str, many: &str) -> String {
+pub fn counted(number: usize, one: &str, many: &str) -> String {
     format!("{} {}", count(number as u64), if number == 1 { one } else { many })
 }
 
@@ -60,6 +62,11 @@ fn overview(report: &Report) -> String {
         _ => String::new(),
     };
     match report.calls {
+        0 if report.samples > 0 || report.modules.is_empty() => format!(
+            "{} in {}{ending}",
+            counted(report.samples as usize, "CPU sample", "CPU samples"),
+            duration(report.duration_ns)
+        ),
         0 => format!("no calls of the modules {} were recorded{ending}", report.modules.join(", ")),
         calls => format!(
             "{} by {who} in {}{ending}",
@@ -78,7 +85,9 @@ pub fn summary(report: &Report, width: usize) -> String {
         answers::stuck(&mut page, report);
     } else if report.findings.is_empty() {
         profile::top_sites(&mut page, report);
+        cpu::top_functions(&mut page, report);
     }
+    energy::total(report).into_iter().for_each(|total| page.remark(&format!("Energy: {total}")));
     page.sentence(&format!("For more: {}", command_line(["hetscope", "report", &report.trace])));
     page.finish()
 }
@@ -113,6 +122,7 @@ pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
     if !is_filtered {
         answers::critical_path(page, report);
     }
+    cpu::profile(page, report);
     profile::functions(page, report);
     profile::sites(page, report);
     resources::kernels(page, report);
@@ -120,6 +130,7 @@ pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
     profile::messages(page, report);
     resources::files(page, report);
     resources::heap(page, report);
+    energy::sensors(page, report);
     answers::clocks(page, report);
     if page.shows_all() {
         profile::unfinished(page, report);

@@ -5,16 +5,16 @@ use comfy_table::{CellAlignment, Table, presets};
 use super::printable;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Column {
+pub enum Column<'a> {
     /// Shortened if the table is too wide.
-    Name(&'static str),
-    Number(&'static str),
+    Name(&'a str),
+    Number(&'a str),
     /// Left out, from the right, if the table is too wide.
-    Extra(&'static str),
+    Extra(&'a str),
 }
 
-impl Column {
-    fn title(self) -> &'static str {
+impl<'a> Column<'a> {
+    fn title(self) -> &'a str {
         let (Column::Name(title) | Column::Number(title) | Column::Extra(title)) = self;
         title
     }
@@ -106,7 +106,17 @@ impl Page {
     }
 
     pub fn item(&mut self, number: usize, text: &str) {
-        self.paragraph(&format!("  {number}. "), "     ", text);
+        self.marked(&format!("  {number}. "), text);
+    }
+
+    /// `mark` has five letters.
+    pub fn marked(&mut self, mark: &str, text: &str) {
+        self.paragraph(mark, "     ", text);
+    }
+
+    /// On one line, so that it can be copied.
+    pub fn command(&mut self, label: &str, command: &str) {
+        self.text += &format!("{label}{}\n", printable(command));
     }
 
     pub fn table(&mut self, columns: &[Column], rows: impl ExactSizeIterator<Item = Vec<String>>) {

@@ -4,8 +4,8 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char};
 
 use hetscope_trace::layout::{
-    Api, CLOCK_VARIABLE, HOST_VARIABLE, MODULES_VARIABLE, MONITOR_VARIABLE, PREFIX_VARIABLE, RECORDER_VARIABLE,
-    RING_PREFIX_VARIABLE,
+    Api, CLOCK_VARIABLE, HOST_VARIABLE, MODULES_VARIABLE, MONITOR_VARIABLE, PREFIX_VARIABLE,
+    RECORDER_VARIABLE, RING_PREFIX_VARIABLE,
 };
 use hetscope_trace::runtime::file_name;
 pub use hetscope_trace::runtime::is_agent;

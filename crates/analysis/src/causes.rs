@@ -1,7 +1,9 @@
 //! Runs the analyses of the dependency graph: waits, the critical path and the replay.
 
+use hetscope_trace::read::Trace;
 use rayon::prelude::*;
 
+use crate::cpu::computing::Question;
 use crate::graph::{Graph, StepReader};
 use crate::layout::{Layout, TrackIndex};
 use crate::path::{self, Shares};
@@ -64,6 +66,7 @@ pub fn connect_processes(graph: &mut Graph, layout: &Layout) {
 
 /// `working_ns` is the run without MPI's start and end, if it has those.
 pub fn find(
+    trace: &Trace,
     context: &Context,
     graph: &Graph,
     traffic: &Traffic,
@@ -95,8 +98,16 @@ pub fn find(
         (0..graph.tracks.len() as TrackIndex).into_par_iter().map(read_track).collect();
 
     let (savings, together) = plan.replay(graph, layout, progress);
-    let findings =
-        findings::findings(context, &waits.tracks, &fixes, (&savings, together), least, run_ns);
+    let samples = Question { trace, samples: &context.sites.samples, layout, graph };
+    let findings = findings::findings(
+        context,
+        &samples,
+        &waits.tracks,
+        &fixes,
+        (&savings, together),
+        least,
+        run_ns,
+    );
     // Programs that only start each other are no parallel run that could be called balanced.
     let tied_in =
         |process| layout.tracks(process).filter(|&track| graph.track(track).is_tied).count();

@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use hetscope_trace::read::Trace;
 use rustc_hash::FxHashMap;
 
 use crate::Progress;
@@ -204,8 +205,23 @@ fn rough_offsets(graph: &Graph, layout: &Layout, hosts: &[Host], count: usize) -
     offsets.into_iter().map(Option::unwrap_or_default).collect()
 }
 
+/// For each monitor, the process whose correction it takes, and its start. One whose host has no
+/// process goes by the calendars.
+pub fn monitors(trace: &Trace) -> Vec<(usize, u64)> {
+    trace
+        .beside_monitors()
+        .zip(&trace.monitors)
+        .map(|(beside, it)| (beside.unwrap_or(0), it.start))
+        .collect()
+}
+
 /// Sets every track's correction, and returns each process's.
-pub fn align(graph: &mut Graph, layout: &Layout, progress: Progress) -> Vec<Correction> {
+pub fn align(
+    graph: &mut Graph,
+    trace: &Trace,
+    layout: &Layout,
+    progress: Progress,
+) -> Vec<Correction> {
     let of_processes = hosts_of(layout);
     let hosts: Vec<Host> = (0..graph.tracks.len() as TrackIndex)
         .map(|t| of_processes[layout.owner(t) as usize])
@@ -213,8 +229,9 @@ pub fn align(graph: &mut Graph, layout: &Layout, progress: Progress) -> Vec<Corr
     let count = of_processes.iter().max().map_or(0, |&last| last as usize + 1);
     // Sets the lines, moved so that the earliest start is at 0.
     let apply = |graph: &mut Graph, mut lines: Vec<Correction>| {
-        let starts = layout.processes.iter().zip(&of_processes).map(|(process, &host)| {
-            let (line, start) = (lines[host as usize], process.start as f64);
+        let starts = layout.processes.iter().map(|process| process.start).enumerate();
+        let starts = starts.chain(monitors(trace)).map(|(process, start)| {
+            let (line, start) = (lines[of_processes[process] as usize], start as f64);
             start + line.offset_ns + line.drift * start
         });
         let first = starts.fold(f64::INFINITY, f64::min);

@@ -12,13 +12,13 @@ use hetscope_trace::role::Role;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::Meter;
 use crate::filter::clip_call;
 pub use crate::flame::Frame;
 use crate::flame::{Flames, Stacks};
 use crate::profile::Profile;
-use crate::report::{FunctionRow, MessageRow, SiteRow};
+use crate::report::{CpuReport, EnergyRow, FunctionRow, MessageRow, SensorRow, SiteRow};
 use crate::sites::{SiteIndex, Sites};
+use crate::{Filter, Meter, cpu, energy};
 
 /// Calls count for their part within the time, and messages where their sends start.
 pub struct Excerpt {
@@ -30,6 +30,11 @@ pub struct Excerpt {
     pub callers_first: Vec<Frame>,
     /// Each traced function, above the stacks that call it.
     pub callees_first: Vec<Frame>,
+    pub cpu: Option<CpuReport>,
+    /// The sampled stacks, with callers first and with callees first.
+    pub cpu_flames: [Vec<Frame>; 2],
+    pub energy: Vec<EnergyRow>,
+    pub sensors: Vec<SensorRow>,
 }
 
 #[derive(Default)]
@@ -196,7 +201,18 @@ pub fn excerpt(trace: &Trace, sites: &Sites, window: &Range<u64>, meter: &dyn Me
 
     let totals = totals.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
     let message = |((from, to), (count, bytes))| MessageRow { from, to, count, bytes };
+    let filter = Filter {
+        window: Some(window.clone()).filter(|it| *it != (0..u64::MAX)),
+        ..Filter::default()
+    };
+    let (cpu, energy) =
+        (cpu::Profile::read(trace, &sites.samples, &filter), energy::read(trace, &filter));
+    let sampled = cpu.flames();
     Excerpt {
+        cpu: cpu.report(),
+        cpu_flames: [sampled.callers_first.frames(), sampled.callees_first.frames()],
+        energy: energy.rows,
+        sensors: energy.sensors,
         functions: totals.profile.functions(sites),
         sites: totals.profile.sites(sites),
         kernels: totals.kernels.functions(sites),

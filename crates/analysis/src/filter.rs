@@ -7,6 +7,7 @@ pub use glob::Pattern;
 use hetscope_trace::event::Call;
 
 use crate::layout::{Layout, TrackIndex};
+use crate::report::Who;
 use crate::sites::{SiteIndex, Sites};
 
 /// An empty list selects everything.
@@ -37,6 +38,19 @@ impl Filter {
     fn has_thread(&self, thread: u32) -> bool {
         self.threads.is_empty() || self.threads.iter().any(|range| range.contains(&thread))
     }
+
+    pub(crate) fn has(&self, who: Who) -> bool {
+        self.has_rank(who.rank) && self.has_thread(who.thread)
+    }
+
+    pub(crate) fn has_name(&self, name: &str) -> bool {
+        let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
+        self.names.is_empty() || self.names.iter().any(|it| it.matches_with(name, options))
+    }
+
+    pub(crate) fn time(&self) -> Range<u64> {
+        self.window.clone().unwrap_or(0..u64::MAX)
+    }
 }
 
 /// A filter worked out for one trace.
@@ -51,17 +65,12 @@ pub struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     pub fn new(filter: &'a Filter, layout: &Layout, sites: &Sites) -> Selection<'a> {
-        let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
-        let has_name = |site| {
-            let name = &sites[SiteIndex(site)].name;
-            filter.names.is_empty()
-                || filter.names.iter().any(|pattern| pattern.matches_with(name, options))
-        };
+        let has_name = |site| filter.has_name(&sites[SiteIndex(site)].name);
         let whos = (0..layout.track_count() as TrackIndex).map(|track| layout.who(track));
         Selection {
             filter,
             is_all: filter.is_empty(),
-            window: filter.window.clone().unwrap_or(0..u64::MAX),
+            window: filter.time(),
             tracks: whos
                 .map(|who| (filter.has_rank(who.rank), filter.has_thread(who.thread)))
                 .collect(),

@@ -1,12 +1,13 @@
 //! Puts waits and savings into rows and sentences.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use crate::cpu::computing::Question;
 use crate::fixes::{Change, Fix};
 use crate::graph::listener::Tie;
 use crate::layout::TrackIndex;
-use crate::report::{Finding, Remedy, WaitKind, WaitRow, Who};
+use crate::report::{Computing, Finding, Remedy, WaitKind, WaitRow, Who};
 use crate::scan::Context;
 use crate::sites::SiteIndex;
 use crate::waits::{Sum, TrackWaits};
@@ -72,6 +73,7 @@ pub fn worthwhile(working_ns: u64) -> u64 {
 /// `savings` are what each fix saves alone, and what all save together.
 pub fn findings(
     context: &Context,
+    samples: &Question,
     tracks: &[TrackWaits],
     fixes: &[Fix],
     (alone, together): (&[u64], u64),
@@ -97,7 +99,9 @@ pub fn findings(
         .zip(alone)
         .filter(|&(fix, &saving)| is_worthwhile(fix, saving) && is_shown(fix));
     let mut findings: Vec<_> = chosen
-        .filter_map(|(fix, &saving)| finding(context, tracks, fix, (saving, jointly), run_ns))
+        .filter_map(|(fix, &saving)| {
+            finding(context, samples, tracks, fix, (saving, jointly), run_ns)
+        })
         .collect();
     findings.sort_by_key(|finding| Reverse(finding.saving_ns));
     findings
@@ -112,8 +116,15 @@ fn leading(sums: impl Iterator<Item = (TrackIndex, u64)>) -> Vec<(TrackIndex, u6
     sums
 }
 
+fn in_words(computing: &Computing) -> String {
+    let Computing { name, location, share, .. } = computing;
+    let line = location.line.map(|_| format!(" at {}", words::site(location))).unwrap_or_default();
+    format!(", {} in {name}{line}", if *share > 0.5 { "mostly" } else { "above all" })
+}
+
 fn finding(
     context: &Context,
+    samples: &Question,
     tracks: &[TrackWaits],
     fix: &Fix,
     (saving_ns, jointly): (u64, Option<u64>),
@@ -153,6 +164,7 @@ fn finding(
         format!("saves {}, but only together with the other fixes", amount(together))
     });
 
+    let mut computing = None;
     let (cause, origin, remedy, sentence) = match &fix.change {
         Change::Unlock { .. } => {
             let holder = if waiters.len() == 1 {
@@ -195,6 +207,14 @@ fn finding(
                 true => "before that call".into(),
                 false => format!("before {} at {}", sites[origin].name, place(origin)),
             };
+            let mut ends: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            let with_cause =
+                sharings.iter().filter(|it| it.iter().any(|&(track, _)| track == cause));
+            with_cause
+                .flatten()
+                .for_each(|&(track, site)| ends.entry(track).or_default().push(site));
+            computing = samples.answer(cause, |track| late.iter().all(|it| it.0 != track), &ends);
+            let aside = computing.as_ref().map(in_words).unwrap_or_default();
             let is_waiter =
                 |track: &(TrackIndex, u64)| waiters.iter().any(|waiter| waiter.0 == track.0);
             let through = match late.iter().any(|&(track, _)| track == direct) || waiters.len() > 1
@@ -204,14 +224,16 @@ fn finding(
             };
             let blame = match &late[..] {
                 [_] => format!(
-                    "for {through}{}, which has more work {stretch}",
+                    "for {through}{}, which has more work {stretch}{aside}",
                     words::who(layout.who(cause))
                 ),
                 _ if late.iter().all(is_waiter) => {
-                    format!("for each other, since the work {stretch} is uneven from turn to turn")
+                    format!(
+                        "for each other, since the work {stretch} is uneven from turn to turn{aside}"
+                    )
                 }
                 _ => format!(
-                    "for {through}{}, which have more work {stretch}",
+                    "for {through}{}, which have more work {stretch}{aside}",
                     words::group(&whos(&late))
                 ),
             };
@@ -235,6 +257,7 @@ fn finding(
         cause_rank: layout.who(cause).rank,
         cause_thread: layout.who(cause).thread,
         origin: sites[origin].location.clone(),
+        computing,
         worst: layout.who(worst_track),
         worst_ns: total.worst.0,
         worst_start_ns: total.worst.1,

@@ -98,10 +98,10 @@ struct Node {
 #[derive(Default)]
 pub struct Tree(Vec<Node>);
 
-type Step<'a> = (&'a str, Option<SiteIndex>, &'a Location);
+pub type Step<'a> = (&'a str, Option<SiteIndex>, &'a Location);
 
 impl Tree {
-    fn add<'a>(&mut self, path: impl Iterator<Item = Step<'a>>, ns: u64) {
+    pub fn add<'a>(&mut self, path: impl Iterator<Item = Step<'a>>, ns: u64) {
         self.0.resize_with(self.0.len().max(1), Node::default);
         let mut at = 0;
         self.0[0].ns = self.0[0].ns.saturating_add(ns);

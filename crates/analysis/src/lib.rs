@@ -7,8 +7,10 @@
 mod causes;
 mod cautions;
 mod clocks;
+pub mod cpu;
 pub mod diff;
 mod efficiency;
+mod energy;
 pub mod excerpt;
 mod filter;
 mod findings;
@@ -18,6 +20,7 @@ mod graph;
 mod histogram;
 mod layout;
 mod path;
+mod points;
 mod prefetch;
 mod profile;
 mod replay;
@@ -74,6 +77,15 @@ pub fn analyse(trace: &mut Trace, filter: &Filter, meter: &dyn Meter) -> Report 
     }
 }
 
+/// Names what a trace's events refer to, and aligns its clocks if the filter's window needs that.
+pub fn prepare(trace: &mut Trace, filter: &Filter, meter: &dyn Meter) -> Sites {
+    let sites = Sites::name(trace);
+    if filter.window.is_some() && clocks::are_several(&Layout::new(&trace.processes)) {
+        survey(trace, &sites, filter, None, meter).1.apply(trace);
+    }
+    sites
+}
+
 /// The first part of [`analyse`], for a reader that others share the trace with.
 pub fn survey(
     trace: &Trace,
@@ -103,7 +115,10 @@ impl Alignment {
     }
 
     pub fn apply(&self, trace: &mut Trace) {
-        for (process, line) in trace.processes.iter_mut().zip(&self.0) {
+        let monitors =
+            clocks::monitors(trace).into_iter().filter_map(|(beside, _)| self.0.get(beside));
+        let sources = trace.processes.iter_mut().zip(&self.0);
+        for (process, line) in sources.chain(trace.monitors.iter_mut().zip(monitors)) {
             process.correct_clock(line.offset_ns, line.drift);
         }
     }
@@ -142,7 +157,8 @@ fn read(
     let aligns = may_align && clocks::are_several(layout);
     let steps: u64 = graph.tracks.iter().map(|track| track.count).sum();
     meter.begin("analysing", steps * (causes::PASSES + u64::from(aligns)));
-    let corrections = if aligns { clocks::align(&mut graph, layout, progress) } else { Vec::new() };
+    let corrections =
+        if aligns { clocks::align(&mut graph, trace, layout, progress) } else { Vec::new() };
     for (process, line) in scanned.iter_mut().zip(&corrections) {
         process.row.start_ns = line.apply(process.row.start_ns);
         process.unfinished.iter_mut().for_each(|call| call.start_ns = line.apply(call.start_ns));
@@ -155,6 +171,7 @@ fn read(
         &Vec::from_iter(scanned.iter().map(|process| process.time)),
     );
     let causes = causes::find(
+        trace,
         &context,
         &graph,
         &totals.traffic,
@@ -169,14 +186,22 @@ fn read(
         scanned.iter_mut().map(|process| std::mem::take(&mut process.collectives)).collect();
     let stuck = stuck::report(&context, &lasts, &collectives);
 
-    let duration_ns =
-        scanned.iter().map(|p| p.row.start_ns.saturating_add(p.row.duration_ns)).max().unwrap_or(0);
+    let spans = scanned.iter().map(|process| (process.row.start_ns, process.row.duration_ns));
+    let duration_ns = extent(spans)
+        .or_else(|| {
+            extent(trace.monitors.iter().map(|it| (it.start, it.end.saturating_sub(it.start))))
+        })
+        .unwrap_or(0);
+    let (cpu, energy) =
+        (cpu::Profile::read(trace, &sites.samples, filter), energy::read(trace, filter));
     let missing_ranks = layout.missing_ranks();
     let busiest = scanned.iter().map(|process| (&process.row, process.busiest_calls));
     let mut seen = BTreeSet::new();
     let warnings = (trace.warnings.iter().map(ToString::to_string))
         .chain(sites.warnings.iter().cloned())
-        .chain(totals.damage.iter().map(ToString::to_string))
+        .chain(
+            totals.damage.iter().chain(&cpu.damage).chain(&energy.damage).map(ToString::to_string),
+        )
         .chain(trace.loss.any().map(|loss| loss.to_string()))
         .chain(cautions::missing_ranks(&missing_ranks))
         .chain(graph.spool.error().map(cautions::no_spool))
@@ -189,7 +214,7 @@ fn read(
         .collect();
 
     let finish = trace.manifest.finish;
-    let is_running = trace.processes.iter().any(|p| p.definitions.end.ending == Ending::Running);
+    let is_running = trace.sources().any(|p| p.definitions.end.ending == Ending::Running);
     let functions = totals.profile.functions(sites);
     let kernel = |row: report::FunctionRow| KernelRow {
         name: row.name,
@@ -211,7 +236,7 @@ fn read(
         duration_ns,
         calls: functions.iter().fold(0, |sum, row| row.times.calls.saturating_add(sum)),
         lost_events: trace.loss.events,
-        samples: totals.samples,
+        samples: cpu.count,
         verdict: stuck.as_ref().and_then(|stuck| stuck::sentence(&stuck.deadlock)).or_else(|| {
             // A run that was cut short, or has gaps, is not declared balanced.
             let is_whole = stuck.is_none() && missing_ranks.is_empty();
@@ -246,9 +271,18 @@ fn read(
         clocks: Vec::new(),
         files: totals.files.into_rows(),
         heap: totals.heaps.report(sites),
+        cpu: cpu.report(),
+        energy: energy.rows,
+        sensors: energy.sensors,
         warnings,
     };
     (report, corrections)
+}
+
+/// From the first start to the last end, given starts and lengths.
+fn extent(spans: impl Iterator<Item = (u64, u64)> + Clone) -> Option<u64> {
+    let first = spans.clone().map(|(start, _)| start).min()?;
+    spans.map(|(start, length)| (start - first).saturating_add(length)).max()
 }
 
 /// How far each host's clock was from the first one's.

@@ -2,6 +2,8 @@
 //!
 //! Times are whole nanoseconds, and ranks are world ranks.
 
+use std::collections::BTreeMap;
+
 pub use hetscope_trace::definition::Ending;
 use serde::Serialize;
 
@@ -17,6 +19,7 @@ pub struct Report {
     pub duration_ns: u64,
     pub calls: u64,
     pub lost_events: u64,
+    /// Of CPU time.
     pub samples: u64,
     /// One sentence on the whole: a deadlock, what the findings save, or that it is balanced.
     pub verdict: Option<String>,
@@ -47,6 +50,11 @@ pub struct Report {
     /// By falling time.
     pub files: Vec<FileRow>,
     pub heap: Option<HeapReport>,
+    /// Absent without samples.
+    pub cpu: Option<CpuReport>,
+    /// The sensors that no other includes, so their joules add up.
+    pub energy: Vec<EnergyRow>,
+    pub sensors: Vec<SensorRow>,
     pub warnings: Vec<String>,
 }
 
@@ -216,10 +224,24 @@ pub struct Finding {
     pub cause_thread: u32,
     /// The call that ends the uneven work, or that takes the lock.
     pub origin: Location,
+    /// What the late thread computes there, if its samples tell.
+    pub computing: Option<Computing>,
     /// The longest single wait.
     pub worst: Who,
     pub worst_ns: u64,
     pub worst_start_ns: u64,
+}
+
+/// The function in which a late thread spends the most CPU time beyond its partners.
+#[derive(Clone, Debug, Serialize)]
+pub struct Computing {
+    pub name: String,
+    /// Its hottest line.
+    #[serde(flatten)]
+    pub location: Location,
+    pub cpu_ns: u64,
+    /// Its part of all such time, as a part of 1.
+    pub share: f64,
 }
 
 /// Parts of 1. `parallel` is the product of the other two.
@@ -350,4 +372,89 @@ pub struct HeapSite {
     /// Never freed, over all processes that exited.
     pub leaked_bytes: u64,
     pub leaked_blocks: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CpuReport {
+    pub rate_hz: u32,
+    pub is_by_timer: bool,
+    /// False if time in the kernel is left out.
+    pub has_kernel: bool,
+    pub total_ns: u64,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// By falling self time, as are `lines`.
+    pub functions: Vec<CpuFunction>,
+    pub lines: Vec<CpuLine>,
+    /// By falling time.
+    pub threads: Vec<CpuThread>,
+}
+
+/// An event that was not measured has no entry.
+#[derive(Clone, Debug, Serialize)]
+pub struct Counts {
+    pub counts: BTreeMap<String, u64>,
+    /// Such as `instructions/cycles`, or `page-faults/s` of CPU time.
+    pub ratios: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CpuFunction {
+    pub name: String,
+    /// Its hottest line.
+    #[serde(flatten)]
+    pub location: Location,
+    pub self_ns: u64,
+    /// With all that it calls.
+    pub total_ns: u64,
+    /// Without what it calls.
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+/// A line of the user's own code.
+#[derive(Clone, Debug, Serialize)]
+pub struct CpuLine {
+    /// Its function.
+    pub name: String,
+    #[serde(flatten)]
+    pub location: Location,
+    /// With the kernel, runtime libraries and standard templates that it calls.
+    pub self_ns: u64,
+    pub total_ns: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CpuThread {
+    #[serde(flatten)]
+    pub who: Who,
+    pub name: String,
+    pub program: String,
+    pub samples: u64,
+    pub cpu_ns: u64,
+    /// The one with the most self time, and that time.
+    pub function: Option<String>,
+    pub function_ns: u64,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct EnergyRow {
+    pub host: String,
+    pub sensor: String,
+    pub joules: f64,
+    pub mean_watts: f64,
+    /// The sensors whose joules are included in these.
+    pub parts: Vec<EnergyRow>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SensorRow {
+    pub host: String,
+    pub name: String,
+    pub unit: String,
+    pub mean: f64,
+    pub min: f64,
+    pub max: f64,
 }

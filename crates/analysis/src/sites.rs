@@ -1,13 +1,14 @@
 //! Gives one number to each function called from each line, over all processes and stacks.
 
 use hetscope_symbols::Symbolizer;
-use hetscope_trace::definition::{Place, SiteId, SourceFrame};
+use hetscope_trace::definition::{Ending, Place, SiteId, SourceFrame};
 use hetscope_trace::layout::Api;
 use hetscope_trace::read::{Definitions, Trace};
 use hetscope_trace::role::Role;
 use hetscope_trace::runtime;
 use rustc_hash::FxHashMap;
 
+use crate::cpu::Samples;
 use crate::report::Location;
 
 /// A process's site ids above this are taken for unknown. The agent's stay below 65,536.
@@ -43,15 +44,19 @@ pub struct Sites {
     facts: Vec<Facts>,
     /// For each process, by its own site ids.
     indices: Vec<Vec<SiteIndex>>,
+    pub samples: Samples,
     /// Why some have no names.
-    pub(crate) warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Sites {
     /// A pack has its names. Other processes get them from the program's files, while those last.
     pub fn name(trace: &mut Trace) -> Sites {
         let (mut symbolizer, mut warnings) = (Symbolizer::default(), Vec::new());
-        for process in trace.processes.iter_mut().filter(|process| !process.is_packed()) {
+        let unpacked = trace.processes.iter_mut().filter(|process| !process.is_packed());
+        let unfinished =
+            trace.monitors.iter_mut().filter(|it| it.definitions.end.ending != Ending::Exited);
+        for process in unpacked.chain(unfinished) {
             let problems = symbolizer.name_sites(&mut process.definitions);
             warnings.extend(problems.iter().map(ToString::to_string));
         }
@@ -87,7 +92,7 @@ impl Sites {
             is_mpi: site.module == Api::Mpi.name(),
             is_users: site.is_users,
         });
-        Sites { facts: facts.collect(), all, indices, warnings }
+        Sites { facts: facts.collect(), all, indices, samples: Samples::new(trace), warnings }
     }
 
     #[inline(always)]
@@ -181,7 +186,7 @@ fn is_runtimes_own(definitions: &Definitions, place: Option<&Place>) -> bool {
         && (!is_language || function.is_some_and(|function| KEEPERS.contains(&function)))
 }
 
-fn is_standard(frame: &SourceFrame) -> bool {
+pub(crate) fn is_standard(frame: &SourceFrame) -> bool {
     const NAMESPACES: [&str; 5] = ["std::", "__gnu_cxx::", "__gthread_", "boost::", "MPI::"];
     match (&frame.file, &frame.function) {
         (Some(file), _) => runtime::is_system_source(file),
@@ -215,7 +220,7 @@ pub fn bare_name(function: &str) -> &str {
     function
 }
 
-fn locate(place: &Place, frame: &SourceFrame, library: Option<&[u8]>) -> Location {
+pub(crate) fn locate(place: &Place, frame: &SourceFrame, library: Option<&[u8]>) -> Location {
     let short = library.map(|path| String::from_utf8_lossy(runtime::file_name(path)));
     let site = match (frame, short) {
         (SourceFrame { file: Some(file), line: Some(line), .. }, _) => format!("{file}:{line}"),

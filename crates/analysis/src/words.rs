@@ -25,6 +25,17 @@ pub fn bytes(count: u64) -> String {
     scaled(count, &["B", "kB", "MB", "GB", "TB", "PB"])
 }
 
+/// Three significant digits, such as `0.0123`, `45.6` or `7.89 M`.
+pub fn amount(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".into(),
+        99_999.5.. if value > 0.0 => scaled(value as u64, &["", "k", "M", "G", "T", "P"]),
+        size => {
+            format!("{value:.*}", (2.0 - (size * 1.0005).log10().floor()).clamp(0.0, 6.0) as usize)
+        }
+    }
+}
+
 pub fn percent(part: u64, whole: u64) -> String {
     let percent = 100.0 * part as f64 / whole.max(1) as f64;
     format!("{percent:.*}%", usize::from(percent < 9.95))
@@ -106,6 +117,12 @@ mod tests {
         for (ns, text) in cases.into_iter().chain([(7_200_000_000_000, "7200 s")]) {
             assert_eq!(duration(ns), text);
         }
+    }
+
+    #[test]
+    fn amounts_have_three_digits() {
+        let values = [0.0, 0.012_34, 0.9999, -5.55, 45.67, 4321.0, 7_890_000.0];
+        assert_eq!(values.map(amount), ["0", "0.0123", "1.00", "-5.55", "45.7", "4321", "7.89 M"]);
     }
 
     #[test]

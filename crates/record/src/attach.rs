@@ -33,6 +33,7 @@ pub fn attach(
     options: &Options,
     pid: u32,
     duration: Option<Duration>,
+    on_start: impl FnOnce(),
     warn: Warn,
 ) -> Result<Recording, RecordError> {
     let signals = Signals::take_over();
@@ -49,6 +50,7 @@ pub fn attach(
     let folder = Folder::claim(options, &command, None, &crate::manifest(&command, &[]))?;
     let files = Keeper::new(folder.absolute()).own_files();
     let monitor = Monitor::new(sampler, options.measures.power.as_deref(), &files, warn);
+    on_start();
     let started = Instant::now();
     let is_over = || duration.is_some_and(|duration| started.elapsed() >= duration);
     let ((), samples) =
@@ -56,5 +58,10 @@ pub fn attach(
     launch::allow_interrupt();
     samples.name(&mut Symbolizer::default());
     let is_complete = folder.leave(Finish::default(), false, warn, |_| {});
-    Ok(Recording { folder: folder.path().into(), status: ExitStatus::default(), is_complete, loss: None })
+    Ok(Recording {
+        folder: folder.path().into(),
+        status: ExitStatus::default(),
+        is_complete,
+        unsaid: Vec::new(),
+    })
 }

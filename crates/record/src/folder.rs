@@ -206,7 +206,8 @@ impl Folder {
             let _ = fs::remove_file(folder.join(OVERFLOW));
         }
         let closed = Manifest::read(folder).and_then(|manifest| {
-            let (processes, monitors) = (read::process_stems(folder)?, read::monitor_files(folder)?);
+            let (processes, monitors) =
+                (read::process_stems(folder)?, read::monitor_files(folder)?);
             let finish = Finish { processes: processes.len(), monitors: monitors.len(), ..finish };
             Manifest { finish: Some(finish), ..manifest }.write(folder)
         });

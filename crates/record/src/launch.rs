@@ -81,7 +81,11 @@ impl Signals {
         // With `SIGXFSZ` blocked, a write past `ulimit -f` merely fails.
         let blocked = FORWARDED.into_iter().chain([libc::SIGCHLD, libc::SIGXFSZ]);
         let mask = mask(libc::SIG_BLOCK, &set_of(blocked));
-        Signals { files: allow_many_files(), mask, on_child: set_action(libc::SIGCHLD, libc::SIG_DFL) }
+        Signals {
+            files: allow_many_files(),
+            mask,
+            on_child: set_action(libc::SIGCHLD, libc::SIG_DFL),
+        }
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
@@ -146,10 +150,7 @@ pub fn allow_interrupt() {
 pub fn exit_like(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
         // Our core file would replace the program's.
-        let _ = setrlimit(
-            Resource::Core,
-            Rlimit { current: Some(0), maximum: Some(0) },
-        );
+        let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
         let _ =
             rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
         set_action(signal, libc::SIG_DFL);

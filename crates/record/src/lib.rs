@@ -21,14 +21,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use hetscope_sampler::{Sampler, Scope};
 use hetscope_symbols::Symbolizer;
 use hetscope_trace::layout::{self, Api};
 use hetscope_trace::manifest::{Finish, Manifest};
-use hetscope_trace::read::Loss;
 
+pub use crate::agent::install as install_agent;
 pub use crate::attach::attach;
 pub use crate::error::RecordError;
 use crate::folder::Folder;
@@ -62,8 +63,8 @@ pub struct Recording {
     pub status: ExitStatus,
     /// False for all but the last rank to end, where each rank has its own recorder.
     pub is_complete: bool,
-    /// What this recorder's processes could not record.
-    pub loss: Option<Loss>,
+    /// What could not be recorded, for the user to hear unless a summary of the trace follows.
+    pub unsaid: Vec<String>,
 }
 
 /// Receives sentences for the user about what could not be recorded.
@@ -115,9 +116,12 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
         let mut sampler = Sampler::new(request, job.map_or(Scope::Host, |_| Scope::Rank))?;
         sampler.follow_children().map(|()| sampler)
     });
-    // Every rank would say the same. The trace holds it, for the one that prints the summary.
-    let tell: Warn = if job.is_none() { warn } else { &|_| {} };
-    let monitor = Monitor::new(sampler, options.measures.power.as_deref(), &keeper.own_files(), tell);
+    // Every rank would say the same, so only the last one to end does.
+    let held_back = Mutex::new(Vec::new());
+    let hold_back = |text: &str| _ = held_back.lock().map(|mut held| held.push(text.to_owned()));
+    let tell: Warn = if job.is_none() { warn } else { &hold_back };
+    let monitor =
+        Monitor::new(sampler, options.measures.power.as_deref(), &keeper.own_files(), tell);
     let child = match signals.spawn(&mut command) {
         Ok(child) => child,
         Err(cause) => {
@@ -136,7 +140,9 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     let finish = Finish { exit_code: status.code(), signal: status.signal(), ..Finish::default() };
     let is_complete =
         folder.leave(finish, kept.saw_rank, warn, |started| obstacles.check(started, warn));
-    Ok(Recording { folder: folder.path().into(), status, is_complete, loss: kept.loss.any() })
+    let mut unsaid = held_back.into_inner().ok().filter(|_| is_complete).unwrap_or_default();
+    unsaid.extend(kept.loss.any().map(|loss| loss.to_string()));
+    Ok(Recording { folder: folder.path().into(), status, is_complete, unsaid })
 }
 
 /// What the agent needs in every process, besides where to write.

@@ -36,7 +36,8 @@ pub fn keep_node() {
     let mut symbolizer = Symbolizer::default();
     loop {
         let sampler = measures.sampling.as_ref().map(|request| Sampler::new(request, Scope::Host));
-        let monitor = Monitor::new(sampler, measures.power.as_deref(), &keeper.own_files(), &|_| {});
+        let monitor =
+            Monitor::new(sampler, measures.power.as_deref(), &keeper.own_files(), &|_| {});
         let (stop, stopped) = mpsc::channel::<()>();
         let path = marker.clone();
         let until_all_have_ended = || {

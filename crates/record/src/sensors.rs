@@ -14,7 +14,8 @@ pub fn warnings(sensors: &Sensors, sysfs: &Path) -> impl Iterator<Item = String>
     let mut warnings: Vec<_> = failed.collect();
     if warnings.is_empty() && !sensors.list().iter().any(|sensor| sensor.unit == "W") {
         let sysfs = sysfs.display();
-        warnings.push(format!("{sysfs} has no sensor of power; `hetscope doctor` lists the sources"));
+        warnings
+            .push(format!("{sysfs} has no sensor of power; `hetscope doctor` lists the sources"));
     }
     warnings.into_iter()
 }

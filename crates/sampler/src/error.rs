@@ -1,32 +1,17 @@
 //! Why something cannot be sampled.
 
-use std::io;
+use std::{fmt, io};
 
 use crate::procfs;
 
-const ALLOW: &str = "`sudo sysctl kernel.perf_event_paranoid=2` allows them";
-
 #[derive(Debug, thiserror::Error)]
 pub enum SampleError {
-    #[error("kernel.perf_event_paranoid is {level}, which forbids perf events; {ALLOW}")]
     Paranoid { level: i32 },
-    #[error(
-        "a container or a security policy forbids perf events; `docker run --cap-add PERFMON` \
-         allows them"
-    )]
     Forbidden,
-    #[error("this kernel has no perf events that can copy a stack ({0})")]
     Unsupported(io::Error),
-    #[error(
-        "no more memory may be locked for perf events; `sudo sysctl \
-         kernel.perf_event_mlock_kb=8192` or a higher `ulimit -l` allows more"
-    )]
     NoRoom,
-    #[error("each thread needs a descriptor for each CPU, and none is left; raise `ulimit -Hn`")]
     NoDescriptors,
-    #[error("there is no process {pid}")]
     NoProcess { pid: u32 },
-    #[error("process {pid} is another user's, or forbids debuggers; try it with sudo")]
     NotYours { pid: u32 },
 }
 
@@ -46,5 +31,39 @@ impl SampleError {
             Some(libc::EACCES | libc::EPERM) => SampleError::NotYours { pid },
             _ => SampleError::of_event(cause),
         }
+    }
+
+    pub fn cause(&self) -> String {
+        match self {
+            SampleError::Paranoid { level } => {
+                format!("kernel.perf_event_paranoid is {level}, which forbids perf events")
+            }
+            SampleError::Forbidden => "a container or a security policy forbids perf events".into(),
+            SampleError::Unsupported(cause) => format!("the kernel refuses perf events ({cause})"),
+            SampleError::NoRoom => "no more memory may be locked for perf events".into(),
+            SampleError::NoDescriptors => "the descriptors for perf events have run out".into(),
+            SampleError::NoProcess { pid } => format!("there is no process {pid}"),
+            SampleError::NotYours { pid } => {
+                format!("process {pid} is another user's or forbids debuggers, which takes root")
+            }
+        }
+    }
+
+    /// A command that lifts the obstacle.
+    pub fn remedy(&self) -> Option<&'static str> {
+        match self {
+            SampleError::Paranoid { .. } => Some("sudo sysctl kernel.perf_event_paranoid=2"),
+            SampleError::Forbidden => Some("docker run --cap-add PERFMON"),
+            SampleError::NoRoom => Some("sudo sysctl kernel.perf_event_mlock_kb=8192"),
+            SampleError::NoDescriptors => Some("sudo prlimit --pid $$ --nofile=1048576"),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for SampleError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.cause())?;
+        self.remedy().map_or(Ok(()), |command| write!(out, "; `{command}` lifts that"))
     }
 }

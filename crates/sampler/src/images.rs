@@ -55,7 +55,12 @@ impl Code {
 
 impl Default for Images {
     fn default() -> Images {
-        Images { all: Vec::new(), indices: Default::default(), modules: 0, since: SystemTime::now() }
+        Images {
+            all: Vec::new(),
+            indices: Default::default(),
+            modules: 0,
+            since: SystemTime::now(),
+        }
     }
 }
 
@@ -88,7 +93,8 @@ impl Images {
         code.get_or_insert_with(|| {
             self.modules += 1;
             let module = ModuleId(self.modules);
-            let file = path.starts_with(b"/").then(|| open(path, *inode, pid, self.since)).flatten();
+            let file =
+                path.starts_with(b"/").then(|| open(path, *inode, pid, self.since)).flatten();
             let bytes = match &file {
                 // SAFETY: linkers replace a file instead of writing to it.
                 Some(file) => unsafe { Mmap::map(file) }.ok(),

@@ -49,7 +49,8 @@ impl Space {
     /// The file, and the offset in it.
     pub fn find(&self, address: u64) -> Option<(ImageIndex, u64)> {
         let (start, stretch) = self.0.range(..=address).next_back()?;
-        (address < stretch.end).then(|| (stretch.image, stretch.offset.wrapping_add(address - start)))
+        (address < stretch.end)
+            .then(|| (stretch.image, stretch.offset.wrapping_add(address - start)))
     }
 }
 

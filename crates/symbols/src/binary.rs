@@ -98,7 +98,8 @@ impl Binary {
         {
             while let Ok(Some(frame)) = found.next() {
                 let (file, line) = frame.location.map_or((None, None), |at| (at.file, at.line));
-                let function = frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?)));
+                let function =
+                    frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?)));
                 frames.push(SourceFrame { function, file: file.map(Into::into), line });
             }
         }

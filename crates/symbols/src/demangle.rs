@@ -22,7 +22,9 @@ fn fortran(symbol: &str) -> Option<String> {
         !part.is_empty() && part.chars().all(is_allowed)
     };
     match gnu().or_else(intel).or_else(llvm) {
-        Some((module, name)) => (is_name(module) && is_name(name)).then(|| format!("{module}::{name}")),
+        Some((module, name)) => {
+            (is_name(module) && is_name(name)).then(|| format!("{module}::{name}"))
+        }
         None => symbol.strip_prefix("_QP").filter(|name| is_name(name)).map(Into::into),
     }
 }

@@ -161,7 +161,9 @@ impl Point {
         let (&ticks, rest) = body.split_first()?;
         let point = match (head.kind(), rest) {
             (Kind::THREAD_END, _) => Point::ThreadEnd,
-            (Kind::SAMPLE, &[stack, weight, ..]) => Point::Sample { thread: SampledId(head.id()), stack: StackId(stack as u32), weight },
+            (Kind::SAMPLE, &[stack, weight, ..]) => {
+                Point::Sample { thread: SampledId(head.id()), stack: StackId(stack as u32), weight }
+            }
             (Kind::COUNTER, &[bits, ..]) => {
                 Point::Counter { series: SeriesId(head.id()), value: f64::from_bits(bits) }
             }

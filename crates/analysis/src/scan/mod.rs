@@ -54,7 +54,6 @@ pub struct Totals {
     pub traffic: Traffic,
     pub files: Files,
     pub heaps: Heaps,
-    pub samples: u64,
     pub damage: BTreeSet<Warning>,
 }
 
@@ -122,7 +121,6 @@ struct Scan<'a> {
     files: Files,
     heap: Heap,
     unfinished: Vec<UnfinishedCall>,
-    samples: u64,
     damage: Vec<Warning>,
 }
 
@@ -160,13 +158,9 @@ impl Visitor for Scan<'_> {
     }
 
     fn point(&mut self, track: usize, time: u64, point: Point) {
-        match point {
-            Point::Sample { .. } => self.samples += 1,
-            Point::ThreadEnd => {
-                self.tracks[track].ended = Some(time);
-                self.threads.thread_ended(track, time);
-            }
-            _ => {}
+        if point == Point::ThreadEnd {
+            self.tracks[track].ended = Some(time);
+            self.threads.thread_ended(track, time);
         }
     }
 
@@ -454,7 +448,6 @@ pub fn process(
         files: Files::default(),
         heap: Heap::default(),
         unfinished: Vec::new(),
-        samples: 0,
         damage: Vec::new(),
     };
     process.visit(&mut scan);
@@ -478,7 +471,6 @@ pub fn process(
                 is_whole && definitions.end.ending == Ending::Exited,
             );
         }
-        totals.samples += scan.samples;
         totals.damage.extend(scan.damage);
     }
 

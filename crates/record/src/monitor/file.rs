@@ -70,7 +70,10 @@ impl<'a> MonitorFile<'a> {
     /// Creates the file if need be. After a failure it does nothing.
     fn write(
         &mut self,
-        work: impl FnOnce(&mut PackWriter, &mut BTreeMap<TrackId, TrackWriter>) -> Result<(), TraceError>,
+        work: impl FnOnce(
+            &mut PackWriter,
+            &mut BTreeMap<TrackId, TrackWriter>,
+        ) -> Result<(), TraceError>,
     ) {
         let attempt = || {
             if let State::Unborn(waiting) = &self.state {

@@ -6,7 +6,9 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::path::Path;
 
-use hetscope_trace::definition::{Count, Definition, Sampled, SampledId, Track, TrackId, TrackKind};
+use hetscope_trace::definition::{
+    Count, Definition, Sampled, SampledId, Track, TrackId, TrackKind,
+};
 use hetscope_trace::event::Point;
 use hetscope_trace::runtime::is_launcher;
 use rustc_hash::FxHashMap;
@@ -85,7 +87,11 @@ impl Collector {
     pub fn add_track(&mut self, event: Event) -> TrackId {
         self.tracks += 1;
         let (id, name) = (TrackId(self.tracks), event.to_string().into_bytes().into());
-        self.batch.definitions.push(Definition::Track(Track { id, kind: TrackKind::Samples, name }));
+        self.batch.definitions.push(Definition::Track(Track {
+            id,
+            kind: TrackKind::Samples,
+            name,
+        }));
         id
     }
 
@@ -114,7 +120,9 @@ impl Collector {
     }
 
     pub fn look_up_all(&mut self) {
-        Vec::from_iter(self.processes.keys().copied()).into_iter().for_each(|pid| self.look_up(pid));
+        Vec::from_iter(self.processes.keys().copied())
+            .into_iter()
+            .for_each(|pid| self.look_up(pid));
     }
 
     pub fn is_mapped(&self, pid: u32, address: u64) -> bool {
@@ -285,10 +293,11 @@ mod tests {
             collector.count(u32::MAX, cycles, cpu_ns, cpu_ns / 2);
             collector.count(u32::MAX, faults, 7, cpu_ns - 1);
         }
-        let counts = collector.finish(|_, _| {}).definitions.into_iter().filter_map(|it| match it {
-            Definition::Count(count) => Some((count.track, count.counted)),
-            _ => None,
-        });
+        let counts =
+            collector.finish(|_, _| {}).definitions.into_iter().filter_map(|it| match it {
+                Definition::Count(count) => Some((count.track, count.counted)),
+                _ => None,
+            });
         let expected = [(clock, 4000), (cycles, 8000), (faults, 14)];
         assert_eq!(std::collections::BTreeMap::from_iter(counts), expected.into());
     }

@@ -28,7 +28,12 @@ impl Stacks {
         self.ids.len() >= MAX_STACKS
     }
 
-    pub fn number(&mut self, taken: &Snapshot, space: &Space, out: &mut Vec<Definition>) -> StackId {
+    pub fn number(
+        &mut self,
+        taken: &Snapshot,
+        space: &Space,
+        out: &mut Vec<Definition>,
+    ) -> StackId {
         self.places.clear();
         if taken.is_in_kernel {
             self.push_mark(KERNEL_MODULE, out);

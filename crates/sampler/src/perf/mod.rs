@@ -129,7 +129,8 @@ impl Perf {
     /// before it runs it, so the news of a mapping is never later than a sample that needs it.
     pub fn drain(&mut self, collector: &mut Collector) {
         let now = steady_ns().wrapping_add_signed(-self.offset_ns);
-        let mut due: BinaryHeap<_> = (0..self.rings.len()).map(|index| Reverse((0, index))).collect();
+        let mut due: BinaryHeap<_> =
+            (0..self.rings.len()).map(|index| Reverse((0, index))).collect();
         let lost = self.news.lost;
         while let Some(Reverse((_, index))) = due.pop() {
             let until = due.peek().map_or(now, |&Reverse((time, _))| time);
@@ -196,7 +197,9 @@ impl News {
                 to.count(tid, track, count, running_ns);
             }
             (Record::Mapped { pid, mapped }, _) => to.mapped(pid, &mapped),
-            (Record::Named { pid, tid, name, is_exec }, _) => to.named(pid, tid, name, is_exec, time),
+            (Record::Named { pid, tid, name, is_exec }, _) => {
+                to.named(pid, tid, name, is_exec, time)
+            }
             (Record::Forked { pid, tid, parent }, _) => {
                 self.childless.remove(&parent.1);
                 to.forked(pid, tid, parent, time);

@@ -28,14 +28,36 @@ const STAMP_BYTES: usize = 24;
 #[derive(Debug, PartialEq)]
 pub enum Record<'a> {
     Sample(Snapshot<'a>),
-    Mapped { pid: u32, mapped: Mapped<'a> },
-    Named { pid: u32, tid: u32, name: &'a [u8], is_exec: bool },
-    Forked { pid: u32, tid: u32, parent: (u32, u32) },
-    Ended { tid: u32 },
+    Mapped {
+        pid: u32,
+        mapped: Mapped<'a>,
+    },
+    Named {
+        pid: u32,
+        tid: u32,
+        name: &'a [u8],
+        is_exec: bool,
+    },
+    Forked {
+        pid: u32,
+        tid: u32,
+        parent: (u32, u32),
+    },
+    Ended {
+        tid: u32,
+    },
     /// What a thread that has ended counted on one CPU.
-    Counted { tid: u32, count: u64, running_ns: u64 },
-    Switched { is_leaving: bool },
-    Lost { records: u64 },
+    Counted {
+        tid: u32,
+        count: u64,
+        running_ns: u64,
+    },
+    Switched {
+        is_leaving: bool,
+    },
+    Lost {
+        records: u64,
+    },
     /// The kernel finds the rate too high, and pauses.
     Throttled,
     Other,
@@ -90,7 +112,9 @@ pub fn parse(bytes: &[u8]) -> Option<(Stamp, Record<'_>)> {
         PERF_RECORD_FORK | PERF_RECORD_EXIT => {
             let (pid, parent_pid, tid) = (fields.half()?, fields.half()?, fields.half()?);
             match kind {
-                PERF_RECORD_FORK => Record::Forked { pid, tid, parent: (parent_pid, fields.half()?) },
+                PERF_RECORD_FORK => {
+                    Record::Forked { pid, tid, parent: (parent_pid, fields.half()?) }
+                }
                 _ => Record::Ended { tid },
             }
         }

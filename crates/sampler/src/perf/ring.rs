@@ -32,7 +32,8 @@ impl Ring {
 
     /// `size` is a power of two, and at least a page.
     pub fn map(owner: Counter, cpu: usize, size: usize) -> io::Result<Ring> {
-        let mapping = MmapOptions::new().len(rustix::param::page_size() + size).map_raw(&owner.0)?;
+        let mapping =
+            MmapOptions::new().len(rustix::param::page_size() + size).map_raw(&owner.0)?;
         Ok(Ring { cpu, owner, mapping, size, tail: 0, joined: Vec::new() })
     }
 
@@ -43,7 +44,8 @@ impl Ring {
 
     /// The oldest record. It stays until [`Ring::release`].
     pub fn first(&mut self) -> Option<&[u8]> {
-        let head = self.control(offset_of!(perf_event_mmap_page, data_head)).load(Ordering::Acquire);
+        let head =
+            self.control(offset_of!(perf_event_mmap_page, data_head)).load(Ordering::Acquire);
         let unread = (head.wrapping_sub(self.tail) as usize).min(self.size);
         let start = self.tail as usize % self.size;
         let before_end = unread.min(self.size - start);
@@ -67,6 +69,7 @@ impl Ring {
 
     pub fn release(&mut self, bytes: usize) {
         self.tail = self.tail.wrapping_add(bytes as u64);
-        self.control(offset_of!(perf_event_mmap_page, data_tail)).store(self.tail, Ordering::Release);
+        self.control(offset_of!(perf_event_mmap_page, data_tail))
+            .store(self.tail, Ordering::Release);
     }
 }

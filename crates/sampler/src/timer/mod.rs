@@ -151,9 +151,13 @@ impl Timer {
                 continue;
             }
             match Stopping::ask(*pid, tid) {
-                Ok(thread) => self.stopping.push((thread, spent - std::mem::replace(charged_ns, spent))),
+                Ok(thread) => {
+                    self.stopping.push((thread, spent - std::mem::replace(charged_ns, spent)))
+                }
                 // A thread that is just ending is refused too.
-                Err(cause) if cause.raw_os_error() == Some(libc::EPERM) && is_running(*pid, tid) => {
+                Err(cause)
+                    if cause.raw_os_error() == Some(libc::EPERM) && is_running(*pid, tid) =>
+                {
                     if !self.has_sampled && !std::mem::replace(&mut self.was_refused, true) {
                         collector.notice(
                             "the timer takes no CPU samples of a program that is being debugged or \

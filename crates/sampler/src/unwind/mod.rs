@@ -136,8 +136,7 @@ impl<'a> Walk<'a> {
 }
 
 fn is_outermost(rule: &Rule) -> bool {
-    let returns = |(register, how): &(_, _)| {
-        *register == PROGRAM_COUNTER && *how != RegisterRule::Undefined
-    };
+    let returns =
+        |(register, how): &(_, _)| *register == PROGRAM_COUNTER && *how != RegisterRule::Undefined;
     !rule.registers.iter().any(returns)
 }

@@ -96,7 +96,8 @@ impl Tables {
 
     fn work_out(&self, address: u64) -> Option<Rule> {
         let (entry, mut context) = (self.entry(address)?, UnwindContext::new());
-        let row = entry.unwind_info_for_address(&self.section(), &self.bases, &mut context, address);
+        let row =
+            entry.unwind_info_for_address(&self.section(), &self.bases, &mut context, address);
         let row = row.ok()?;
         Some(Rule {
             frame_end: row.cfa().clone(),

@@ -117,7 +117,8 @@ pub(super) fn align(processes: &mut [Process], monitors: &mut [Process]) {
     for monitor in monitors {
         let (first, last) = monitor_span(monitor).unwrap_or_default();
         monitor.start = monitor_start(monitor).map_or(0, since_origin);
-        monitor.clock = ClockMap { origin_ticks: first, origin_ns: monitor.start, ..ClockMap::default() };
+        monitor.clock =
+            ClockMap { origin_ticks: first, origin_ns: monitor.start, ..ClockMap::default() };
         monitor.end = monitor.clock.time(last).max(monitor.start);
     }
     for process in processes {

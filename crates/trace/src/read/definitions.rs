@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use crate::definition::{
-    ClockPoint, CommId, Communicator, Count, Definition, End, Function, Label, LabelId, Members, Module,
-    ModuleId, Names, Place, ProcessInfo, Rank, RankRun, Series, SeriesId, Site, SiteId,
-    SourceFrame, Track, TrackId, Part, Sampled, SampledId, Sampling, Stack, StackId,
+    ClockPoint, CommId, Communicator, Count, Definition, End, Function, Label, LabelId, Members,
+    Module, ModuleId, Names, Part, Place, ProcessInfo, Rank, RankRun, Sampled, SampledId, Sampling,
+    Series, SeriesId, Site, SiteId, SourceFrame, Stack, StackId, Track, TrackId,
 };
 
 /// Stacks deeper than this are shown without their outer callers.
@@ -90,7 +90,9 @@ impl Definitions {
             Definition::Sampling(sampling) => self.sampling = Some(sampling),
             Definition::Sampled(thread) => drop(self.sampled.insert(thread.id, thread)),
             Definition::Stack(stack) => drop(self.stacks.insert(stack.id, stack)),
-            Definition::Count(count) => drop(self.counts.insert((count.thread, count.track), count)),
+            Definition::Count(count) => {
+                drop(self.counts.insert((count.thread, count.track), count))
+            }
             Definition::Part(part) => drop(self.wholes.insert(part.series, part.whole)),
         }
     }
@@ -121,7 +123,9 @@ impl Definitions {
         all.extend(self.sampled.values().cloned().map(Definition::Sampled));
         all.extend(self.stacks.values().copied().map(Definition::Stack));
         all.extend(self.counts.values().copied().map(Definition::Count));
-        all.extend(self.wholes.iter().map(|(&series, &whole)| Definition::Part(Part { series, whole })));
+        all.extend(
+            self.wholes.iter().map(|(&series, &whole)| Definition::Part(Part { series, whole })),
+        );
         all.extend(self.names.iter().map(|(&place, frames)| {
             Definition::Names(Names { place, frames: Cow::Borrowed(frames) })
         }));

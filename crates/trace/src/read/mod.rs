@@ -11,7 +11,7 @@ mod loss;
 mod process;
 mod snapshot;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -24,7 +24,9 @@ pub use self::definitions::{Definitions, Group};
 pub use self::loss::Loss;
 pub use self::process::{Process, TrackData};
 pub use self::snapshot::{ring_end, ring_is_held};
-use crate::layout::{LOG_EXTENSION, MONITOR_EXTENSION, PACK_EXTENSION, RING_EXTENSION, on_steady_clock};
+use crate::layout::{
+    LOG_EXTENSION, MONITOR_EXTENSION, PACK_EXTENSION, RING_EXTENSION, on_steady_clock,
+};
 use crate::manifest::Manifest;
 use crate::{TraceError, Warning};
 
@@ -66,7 +68,8 @@ impl Trace {
             warnings.push(Warning::MissingProcesses { found, expected });
         }
 
-        if let Some(finish) = manifest.finish.filter(|finish| finish.monitors > monitor_files.len()) {
+        if let Some(finish) = manifest.finish.filter(|finish| finish.monitors > monitor_files.len())
+        {
             let (found, expected) = (monitor_files.len(), finish.monitors);
             warnings.push(Warning::MissingMonitors { found, expected });
         }
@@ -74,9 +77,7 @@ impl Trace {
         let mut processes = open_all(&stems, Process::open, &mut warnings)?;
         let mut monitors = open_all(&monitor_files, Process::open_monitor, &mut warnings)?;
         // A recorder that was killed left its file open, and the trace says so already.
-        let is_cut_monitor = |warning: &Warning| {
-            matches!(warning, Warning::Cut { path, .. } if monitor_files.contains(path))
-        };
+        let is_cut_monitor = |warning: &Warning| matches!(warning, Warning::Cut { path, .. } if monitor_files.contains(path));
         warnings.retain(|warning| manifest.finish.is_some() || !is_cut_monitor(warning));
         clock::align(&mut processes, &mut monitors);
         processes.sort_by_key(|p| (p.definitions.rank.map_or(u32::MAX, |r| r.rank), p.start));
@@ -95,11 +96,15 @@ impl Trace {
         self.processes.get(index).unwrap_or_else(|| &self.monitors[index - self.processes.len()])
     }
 
-    /// The index of a process that has a monitor's clock.
-    pub fn beside(&self, monitor: &Process) -> Option<usize> {
-        let domain = |process: &Process| Some(process.definitions.info.as_ref()?.clock_domain);
-        let own = on_steady_clock(domain(monitor)?);
-        self.processes.iter().position(|p| domain(p).is_some_and(|it| own.contains(&it)))
+    /// For each monitor, the index of a process that has its clock.
+    pub fn beside_monitors(&self) -> impl Iterator<Item = Option<usize>> {
+        let domain = |source: &Process| Some(source.definitions.info.as_ref()?.clock_domain);
+        let known =
+            self.processes.iter().enumerate().filter_map(|(at, it)| Some((domain(it)?, at)));
+        let known: BTreeMap<_, _> = known.collect();
+        self.monitors.iter().map(move |monitor| {
+            on_steady_clock(domain(monitor)?).iter().find_map(|own| known.get(own).copied())
+        })
     }
 }
 
@@ -143,7 +148,9 @@ fn stems_with(folder: &Path, extensions: &[&str]) -> Result<BTreeSet<PathBuf>, T
     for entry in fs::read_dir(folder).map_err(TraceError::at(folder))? {
         let path = entry.map_err(TraceError::at(folder))?.path();
         let stem = path.with_extension("");
-        if extensions.iter().any(|end| path.extension() == Some(end.as_ref())) && is_process_stem(&stem) {
+        if extensions.iter().any(|end| path.extension() == Some(end.as_ref()))
+            && is_process_stem(&stem)
+        {
             stems.insert(stem);
         }
     }

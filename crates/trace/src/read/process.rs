@@ -197,6 +197,11 @@ impl Process {
             .collect();
     }
 
+    /// Empty if its definition is lost.
+    pub fn host(&self) -> &[u8] {
+        self.definitions.info.as_ref().map_or(&[], |info| &info.host)
+    }
+
     pub fn is_packed(&self) -> bool {
         self.path.extension() == Some(PACK_EXTENSION.as_ref())
     }

@@ -1,0 +1,122 @@
+//! What a late thread computes, beyond what its partners do, in the work that a finding blames.
+
+use std::collections::BTreeMap;
+
+use hetscope_trace::read::Trace;
+
+use super::{CLOCK, Samples};
+use crate::graph::{Graph, StepReader};
+use crate::layout::{Layout, TrackIndex};
+use crate::report::Computing;
+use crate::sites::SiteIndex;
+
+/// Fewer samples name a function by chance.
+const FEWEST_SAMPLES: u64 = 5;
+/// A function with less than this part of the extra time is noise beside sleep or I/O.
+const SMALLEST_PART: u64 = 8;
+/// Comparing with more partners would change little.
+const MAX_PARTNERS: usize = 3;
+
+pub struct Question<'a> {
+    pub trace: &'a Trace,
+    pub samples: &'a Samples,
+    pub layout: &'a Layout<'a>,
+    pub graph: &'a Graph,
+}
+
+#[derive(Default)]
+struct Work {
+    ns: u64,
+    samples: u64,
+    /// CPU time by function and line.
+    lines: BTreeMap<(u32, u32), u64>,
+}
+
+impl Work {
+    fn functions(&self) -> BTreeMap<u32, u64> {
+        let mut sums = BTreeMap::new();
+        for (&(function, _), &ns) in &self.lines {
+            let sum: &mut u64 = sums.entry(function).or_default();
+            *sum = sum.saturating_add(ns);
+        }
+        sums
+    }
+}
+
+impl Question<'_> {
+    /// A track's work before these sites, unless it was not sampled at all.
+    fn work(&self, track: TrackIndex, sites: &[SiteIndex]) -> Option<Work> {
+        let Question { trace, samples, layout, graph } = *self;
+        let own = (Some(layout.owner(track) as usize), layout.who(track).thread);
+        let is_own = |thread: &super::Thread| (thread.process, thread.who.thread) == own;
+        let monitor = samples.threads().iter().find(|thread| is_own(thread))?.monitor;
+
+        let (mut reader, mut work) = (StepReader::new(graph, track), Work::default());
+        // The work before the next meeting: its site, its start and its end.
+        let mut since = graph.start(track);
+        let mut next = |total: &mut u64| loop {
+            let step = reader.advance()?;
+            if step.work.is_some() {
+                let stretch = std::mem::replace(&mut since, step.end)..step.start;
+                if sites.contains(&step.site) {
+                    *total = total.saturating_add(stretch.end.saturating_sub(stretch.start));
+                    return Some(stretch);
+                }
+            }
+        };
+        let mut stretch = next(&mut work.ns);
+        samples.visit(trace, (monitor, CLOCK), &(0..u64::MAX), |sample| {
+            if !is_own(&samples.threads()[sample.thread as usize]) {
+                return;
+            }
+            let time = graph.track(track).correction.apply(sample.time);
+            while stretch.as_ref().is_some_and(|stretch| stretch.end <= time) {
+                stretch = next(&mut work.ns);
+            }
+            if stretch.as_ref().is_some_and(|stretch| stretch.contains(&time)) {
+                let line = samples.code.nodes[sample.node as usize].users_line;
+                let function = samples.code.lines[line as usize].function;
+                let sum = work.lines.entry((function, line)).or_default();
+                (*sum, work.samples) = (sum.saturating_add(sample.weight), work.samples + 1);
+            }
+        });
+        while next(&mut work.ns).is_some() {}
+        Some(work)
+    }
+
+    /// `members` are the tracks that share the work, each with the sites at which its part ends.
+    pub fn answer(
+        &self,
+        late: TrackIndex,
+        is_partner: impl Fn(TrackIndex) -> bool,
+        members: &BTreeMap<TrackIndex, Vec<SiteIndex>>,
+    ) -> Option<Computing> {
+        let own = self.work(late, members.get(&late)?).filter(|it| it.samples >= FEWEST_SAMPLES)?;
+        let partners = members.iter().filter(|(track, _)| is_partner(**track)).take(MAX_PARTNERS);
+        let partners: Vec<_> =
+            partners.filter_map(|(&track, sites)| self.work(track, sites)).collect();
+
+        let (mut extra, mut extra_ns) = (own.functions(), own.ns);
+        let sample_ns = extra.values().fold(0, |sum, &ns| ns.saturating_add(sum)) / own.samples;
+        for partner in &partners {
+            extra_ns = extra_ns.saturating_sub(partner.ns / partners.len() as u64);
+            for (function, ns) in partner.functions() {
+                extra
+                    .entry(function)
+                    .and_modify(|it| *it = it.saturating_sub(ns / partners.len() as u64));
+            }
+        }
+        let all_ns = extra.values().fold(0, |sum, &ns| ns.saturating_add(sum));
+        let least = FEWEST_SAMPLES.saturating_mul(sample_ns).max(extra_ns / SMALLEST_PART).max(1);
+        let (function, cpu_ns) =
+            extra.into_iter().filter(|it| it.1 >= least).max_by_key(|it| it.1)?;
+        let lines = own.lines.range((function, 0)..=(function, u32::MAX));
+        let line = &self.samples.code.lines[lines.max_by_key(|(_, ns)| **ns)?.0.1 as usize];
+        Some(Computing {
+            name: self.samples.code.name(line).into(),
+            location: line.location.clone(),
+            cpu_ns,
+            share: cpu_ns as f64 / all_ns as f64,
+        })
+    }
+}
