@@ -15,6 +15,9 @@ use crate::Filter;
 use crate::flame::{Flames, Step};
 use crate::report::{CpuFunction, CpuLine, CpuReport, CpuThread};
 
+/// A function with fewer samples has no ratios, since they would be chance.
+const FEWEST_FOR_RATIOS: u64 = 10;
+
 pub struct Profile<'a> {
     samples: &'a Samples,
     trace: &'a Trace,
@@ -142,7 +145,12 @@ impl<'a> Profile<'a> {
         [functions, lines]
     }
 
-    fn functions(&self, times: &[[u64; 2]], line_times: &[[u64; 2]]) -> Vec<CpuFunction> {
+    fn functions(
+        &self,
+        times: &[[u64; 2]],
+        line_times: &[[u64; 2]],
+        least_ns: u64,
+    ) -> Vec<CpuFunction> {
         let Samples { code, events, .. } = self.samples;
         let sampled = || self.weights.iter().enumerate().skip(1).filter(|(_, it)| !it.is_empty());
         let mut counts: FxHashMap<(u32, EventIndex), u64> = FxHashMap::default();
@@ -162,12 +170,16 @@ impl<'a> Profile<'a> {
             let is_present = total_ns > 0 || sampled().any(|(event, _)| count(event) > 0);
             let (.., Reverse(line)) = hottest[index as usize].filter(|_| is_present)?;
             let counts = sampled().map(|(event, _)| (events[event].clone(), count(event)));
+            let mut counts = with_ratios(counts.collect(), self_ns);
+            if self_ns < least_ns {
+                counts.ratios.clear();
+            }
             self.filter.has_name(name).then(|| CpuFunction {
                 name: name.clone(),
                 location: code.lines[line].location.clone(),
                 self_ns,
                 total_ns,
-                counts: with_ratios(counts.collect(), self_ns),
+                counts,
             })
         };
         let mut rows: Vec<_> = (0..).zip(times).filter_map(row).collect();
@@ -209,7 +221,11 @@ impl<'a> Profile<'a> {
             has_kernel: ways().all(|way| way.has_kernel),
             total_ns,
             counts: with_ratios(counts, total_ns),
-            functions: self.functions(&functions, &lines),
+            functions: self.functions(
+                &functions,
+                &lines,
+                (total_ns / self.count.max(1)).saturating_mul(FEWEST_FOR_RATIOS),
+            ),
             lines: self.lines(&lines),
             threads,
         })

@@ -191,7 +191,10 @@ impl News {
         match (record, track) {
             (Record::Sample(taken), Some(track)) => {
                 self.samples += 1;
-                to.sample(track, &Snapshot { time, ..taken });
+                // The kernel counts these itself, and what matters is who asked it to act.
+                let is_in_kernel = taken.is_in_kernel
+                    && (taken.registers.is_none() || !plan.kernels_own.contains(&track));
+                to.sample(track, &Snapshot { time, is_in_kernel, ..taken });
             }
             (Record::Counted { tid, count, running_ns }, Some(track)) => {
                 to.count(tid, track, count, running_ns);

@@ -29,6 +29,8 @@ pub struct Plan {
     pub has_kernel: bool,
     /// The clock comes first.
     pub sampled: Vec<(TrackId, perf_event_attr)>,
+    /// The tracks of faults, switches and other events of the kernel's making.
+    pub kernels_own: Vec<TrackId>,
     /// The tracks of events that are counted from the kernel's records of switches.
     pub switches: Option<TrackId>,
     pub migrations: Option<TrackId>,
@@ -98,7 +100,8 @@ impl Plan {
         let stack_bytes = (ring_bytes / 8).clamp(MIN_STACK_BYTES, MAX_STACK_BYTES);
         let settings = |event| sampling(event, has_kernel, request.rate_hz, stack_bytes);
         let sampled = vec![(collector.add_track(Event::CLOCK), settings(Event::CLOCK))];
-        let mut plan = Plan { has_kernel, sampled, switches: None, migrations: None };
+        let mut plan =
+            Plan { has_kernel, sampled, kernels_own: Vec::new(), switches: None, migrations: None };
         let mut refused = Vec::new();
         for &event in &request.events {
             match event {
@@ -109,7 +112,11 @@ impl Plan {
                     plan.migrations = Some(collector.add_track(event));
                 }
                 _ => match Counter::open(settings(event), THIS_THREAD, None) {
-                    Ok(_) => plan.sampled.push((collector.add_track(event), settings(event))),
+                    Ok(_) => {
+                        let track = collector.add_track(event);
+                        plan.kernels_own.extend(event.is_software().then_some(track));
+                        plan.sampled.push((track, settings(event)));
+                    }
                     Err(_) => refused.push(event),
                 },
             }

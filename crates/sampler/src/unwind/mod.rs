@@ -52,6 +52,8 @@ impl<'a> Walk<'a> {
         let (caller, is_signal) = match tables.and_then(|tables| tables.rule(address)) {
             Some((rule, _)) if is_outermost(rule) => return Outcome::Outermost,
             Some((rule, section)) => (self.by_rule(rule, &section), rule.is_signal),
+            // The ABI's mark of the outermost frame, which in the loader has no tables.
+            None if self.registers.get(FRAME_POINTER) == Some(0) => return Outcome::Outermost,
             None => (self.by_frame_pointer(), false),
         };
         match caller {
