@@ -25,7 +25,7 @@ fn thousands_of_short_threads_share_one_file() {
     let sandbox = Sandbox::with("short_threads.c");
     let (_, report) = sandbox.record("all", "./short_threads");
     report.has_calls(&[("pthread_mutex_lock", 6000), ("pthread_create", 2000)]);
-    assert_eq!(sandbox.files("t", "").len(), 2);
+    assert_eq!(sandbox.files("t", "").len() - sandbox.files("t", ".monitor").len(), 2);
 }
 
 #[test]

@@ -9,7 +9,7 @@ on_each_mpi! {
 
 const MESSAGES: [[u64; 4]; 2] = [[0, 1, 100, 400], [1, 0, 100, 400]];
 
-fn launcher(mpi: Mpi) -> &'static str {
+pub fn launcher(mpi: Mpi) -> &'static str {
     match mpi {
         Mpi::OpenMpi => {
             "mpirun.openmpi --mca plm_rsh_agent $PWD/remote --mca btl self,tcp -n 2 --host near,far"
@@ -24,7 +24,7 @@ fn launcher(mpi: Mpi) -> &'static str {
 }
 
 /// Afterwards, the far host's own memory must hold none of our files.
-fn on_two_hosts(sandbox: &Sandbox, script: &str) -> crate::harness::Ran {
+pub fn on_two_hosts(sandbox: &Sandbox, script: &str) -> crate::harness::Ran {
     std::fs::write(sandbox.path("job"), format!("{script}\n! ls /run/far-shm | grep ring"))
         .unwrap();
     sandbox.ok("unshare -Urmnu \"$SRC/two_hosts.sh\" bash -eu job")
@@ -46,7 +46,9 @@ fn ranks_on_other_hosts_are_recorded(mpi: Mpi) {
         let report = sandbox.whole_report(trace);
         report.has_messages(&MESSAGES);
         assert_eq!(hosts(&report), ["near", "far"]);
-        assert_eq!(sandbox.files(trace, "").len(), 1 + sandbox.files(trace, ".pack").len());
+        let [all, packs, monitors] =
+            ["", ".pack", ".monitor"].map(|end| sandbox.files(trace, end).len());
+        assert_eq!(all, 1 + packs + monitors);
     }
 }
 

@@ -5,16 +5,26 @@
 mod harness;
 
 mod answers;
+mod attach;
 mod calls;
 mod children;
 mod damage;
+mod doctor;
+mod events;
+mod export;
 mod formats;
 mod hosts;
 mod installation;
+mod job_samples;
 mod launchers;
+mod monitors;
 mod mpi;
+mod power;
 mod refusals;
+mod sampled_names;
 mod signals;
 mod sites;
+mod stacks;
 mod survival;
+mod timer;
 mod view;

@@ -5,6 +5,7 @@ use anyhow::{Context, ensure};
 const PACKAGES: &[&str] = &[
     "gcc",
     "g++",
+    "gfortran",
     "binutils",
     "util-linux",
     "mount",

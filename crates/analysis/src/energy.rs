@@ -18,6 +18,8 @@ const SHORTEST_PEAK_NS: u64 = 50_000_000;
 const NEAR_NS: u64 = 10_000_000_000;
 /// No machine's sensors nest deeper.
 const MAX_DEPTH: usize = 8;
+/// No sensor reads more, and sums of such values stay finite.
+const MAX_VALUE: f64 = 1e30;
 
 #[derive(Default)]
 struct Sums<'a> {
@@ -34,7 +36,7 @@ struct Sums<'a> {
 impl Sums<'_> {
     fn add(&mut self, value: f64, held: Range<u64>, window: &Range<u64>) {
         let (start, end) = (held.start.max(window.start), held.end.min(window.end));
-        if !value.is_finite() || start >= end {
+        if !(-MAX_VALUE..=MAX_VALUE).contains(&value) || start >= end {
             return;
         }
         self.integral += value * (end - start) as f64 / 1e9;

@@ -27,6 +27,12 @@ fn is_alive(pid: u32) -> bool {
     })
 }
 
+/// `top -H` and reports show threads' ids, which stand for their processes.
+fn process_of(id: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{id}/status")).ok()?;
+    String::from_utf8_lossy(&status).lines().find_map(|it| it.strip_prefix("Tgid:\t")?.parse().ok())
+}
+
 /// Measures until the process ends, `duration` is over or a signal says to stop. Call it before
 /// starting any thread.
 pub fn attach(
@@ -37,6 +43,7 @@ pub fn attach(
     warn: Warn,
 ) -> Result<Recording, RecordError> {
     let signals = Signals::take_over();
+    let pid = process_of(pid).unwrap_or(pid);
     let words = fs::read(format!("/proc/{pid}/cmdline")).ok().filter(|_| is_alive(pid));
     let words = words.ok_or(SampleError::NoProcess { pid })?;
     let words = words.strip_suffix(b"\0").unwrap_or(&words).split(|&byte| byte == 0);

@@ -29,8 +29,18 @@ pub enum RecordError {
          folder that allows programs, and has no space or colon in its path"
     )]
     NoCache { tried: String },
-    #[error("cannot sample: {0}")]
+    #[error("cannot sample: {}{}", .0, way_round(.0))]
     CannotSample(#[from] SampleError),
+}
+
+/// What to add to a refusal of perf events.
+pub(crate) fn way_round(error: &SampleError) -> &'static str {
+    match error {
+        SampleError::Paranoid { .. } | SampleError::Forbidden | SampleError::Unsupported(_) => {
+            "; `--sample 99` samples by a timer instead"
+        }
+        _ => "",
+    }
 }
 
 impl RecordError {

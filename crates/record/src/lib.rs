@@ -24,6 +24,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use hetscope_power::Sensors;
 use hetscope_sampler::{Sampler, Scope};
 use hetscope_symbols::Symbolizer;
 use hetscope_trace::layout::{self, Api};
@@ -141,6 +142,10 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     let is_complete =
         folder.leave(finish, kept.saw_rank, warn, |started| obstacles.check(started, warn));
     let mut unsaid = held_back.into_inner().ok().filter(|_| is_complete).unwrap_or_default();
+    // Another rank may have been the one to read the sensors.
+    if let Some(sysfs) = options.measures.power.as_ref().filter(|_| is_complete && job.is_some()) {
+        unsaid.extend(sensors::warnings(&Sensors::find(sysfs), sysfs));
+    }
     unsaid.extend(kept.loss.any().map(|loss| loss.to_string()));
     Ok(Recording { folder: folder.path().into(), status, is_complete, unsaid })
 }

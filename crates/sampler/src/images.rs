@@ -27,6 +27,7 @@ pub struct Images {
     indices: FxHashMap<(Vec<u8>, u64), ImageIndex>,
     modules: u32,
     since: SystemTime,
+    round: u64,
 }
 
 struct Image {
@@ -40,10 +41,40 @@ pub struct Code {
     pub tables: Option<Tables>,
     /// The offset, size and address of each part of the file that is loaded.
     segments: Vec<[u64; 3]>,
-    file: Option<File>,
+    build_id: Vec<u8>,
+    /// With its version. It is given up if it comes to hold other code.
+    file: Option<(File, Option<Version>)>,
+    is_overwritten: bool,
+    /// The round in which the file was last looked at.
+    checked: u64,
+}
+
+/// A file's size and time of change.
+type Version = (u64, SystemTime);
+
+fn version(file: &File) -> Option<Version> {
+    file.metadata().and_then(|about| Ok((about.len(), about.modified()?))).ok()
+}
+
+fn map(file: &File) -> Option<Mmap> {
+    // SAFETY: linkers replace a file instead of writing to it, and `Code::check` notices others.
+    unsafe { Mmap::map(file) }.ok()
 }
 
 impl Code {
+    /// `cp` writes into the file that it replaces, and to read past the new end would be fatal.
+    fn check(&mut self) {
+        let Some((file, known)) = &mut self.file else { return };
+        let now = version(file);
+        if now.is_some() && std::mem::replace(known, now) != now {
+            let is_same = |bytes: &Mmap| describe(bytes).is_some_and(|it| it.0 == self.build_id);
+            match map(file).filter(is_same) {
+                Some(bytes) => self.tables = Tables::new(bytes),
+                None => (self.tables, self.file, self.is_overwritten) = (None, None, true),
+            }
+        }
+    }
+
     /// From an offset in the file to the address that its symbols have for it.
     pub fn address(&self, offset: u64) -> u64 {
         let within = |&[start, size, address]: &[u64; 3]| {
@@ -60,6 +91,7 @@ impl Default for Images {
             indices: Default::default(),
             modules: 0,
             since: SystemTime::now(),
+            round: 0,
         }
     }
 }
@@ -69,6 +101,11 @@ pub fn without_deleted(path: &[u8]) -> &[u8] {
 }
 
 impl Images {
+    /// Has each file looked at again before it is next used.
+    pub fn begin_round(&mut self) {
+        self.round += 1;
+    }
+
     pub fn of_mapping(&mut self, mapped: &Mapped) -> ImageIndex {
         const NO_FILES: [&[u8]; 4] = [b"//", b"/memfd:", b"/dev/zero", b"/anon_hugepage"];
         match mapped.path {
@@ -81,35 +118,59 @@ impl Images {
     }
 
     pub fn index(&mut self, path: &[u8], inode: u64) -> ImageIndex {
-        *self.indices.entry((path.into(), inode)).or_insert_with(|| {
+        let next = self.all.len();
+        let index = self.indices.entry((path.into(), inode)).or_insert(next);
+        let is_current = |image: &mut Image| {
+            image.code.iter_mut().for_each(Code::check);
+            image.code.as_ref().is_none_or(|code| !code.is_overwritten)
+        };
+        if !self.all.get_mut(*index).is_some_and(is_current) {
             self.all.push(Image { path: path.into(), inode, code: None });
-            self.all.len() - 1
-        })
+            *index = next;
+        }
+        *index
     }
 
     /// Defines its module the first time. Process `pid` has it mapped.
     pub fn code(&mut self, index: ImageIndex, pid: u32, out: &mut Vec<Definition>) -> &mut Code {
         let Image { path, inode, code } = &mut self.all[index];
-        code.get_or_insert_with(|| {
+        let code = code.get_or_insert_with(|| {
             self.modules += 1;
             let module = ModuleId(self.modules);
             let file =
                 path.starts_with(b"/").then(|| open(path, *inode, pid, self.since)).flatten();
+            let known = file.as_ref().and_then(version);
             let bytes = match &file {
-                // SAFETY: linkers replace a file instead of writing to it.
-                Some(file) => unsafe { Mmap::map(file) }.ok(),
+                Some(file) => map(file),
                 None => own_vdso().filter(|_| path == VDSO),
             };
             let (build_id, segments) = bytes.as_deref().and_then(describe).unwrap_or_default();
-            let (path, build_id) = (path.clone().into(), build_id.into());
-            out.push(Definition::Module(Module { id: module, path, build_id }));
-            Code { module, tables: bytes.and_then(Tables::new), segments, file }
-        })
+            let path = path.clone().into();
+            out.push(Definition::Module(Module {
+                id: module,
+                path,
+                build_id: build_id.clone().into(),
+            }));
+            let (tables, file) = (bytes.and_then(Tables::new), file.map(|file| (file, known)));
+            Code {
+                module,
+                tables,
+                segments,
+                build_id,
+                file,
+                is_overwritten: false,
+                checked: self.round,
+            }
+        });
+        if std::mem::replace(&mut code.checked, self.round) != self.round {
+            code.check();
+        }
+        code
     }
 
     pub fn hand_over(self, mut keep: impl FnMut(&Path, File)) {
         for Image { path, code, .. } in self.all {
-            if let Some(file) = code.and_then(|code| code.file) {
+            if let Some((file, _)) = code.and_then(|code| code.file) {
                 keep(OsStr::from_bytes(&path).as_ref(), file);
             }
         }

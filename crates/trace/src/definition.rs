@@ -229,7 +229,8 @@ pub struct Sampling {
     pub has_kernel: bool,
 }
 
-/// A later definition replaces an earlier one, as the thread gets a new name or program.
+/// A later definition replaces an earlier one, as the thread gets a new name. After an `exec` it
+/// has a new id.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sampled<'a> {
     pub id: SampledId,

@@ -43,7 +43,8 @@ impl PackWriter {
     /// more is to come.
     pub fn create_growing(path: &Path) -> Result<PackWriter, TraceError> {
         let file = File::create_new(path).map_err(TraceError::at(path))?;
-        let _ = file.try_lock();
+        // It waits, since a reader takes the lock for a moment to see whether it is held.
+        let _ = file.lock();
         PackWriter::new(file, path, None)
     }
 

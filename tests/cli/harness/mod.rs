@@ -2,6 +2,7 @@
 
 mod report;
 mod run;
+mod samples;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use tempfile::TempDir;
 
 pub use self::report::Report;
 pub use self::run::{Ran, Running, wait_until};
+pub use self::samples::{FRAMES, RECORD, is_near, unprivileged};
 
 const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
 

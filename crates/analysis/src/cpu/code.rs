@@ -144,9 +144,10 @@ impl Builder {
         }
         *self.nodes.entry((caller, line)).or_insert_with(|| {
             let own = &code.lines[line as usize];
+            let callers = || code.stack(caller).filter(|_| caller != 0);
             let is_first = [
-                !code.stack(caller).any(|other| other.function == own.function),
-                !code.stack(caller).any(|other| std::ptr::eq(other, own)),
+                !callers().any(|other| other.function == own.function),
+                !callers().any(|other| std::ptr::eq(other, own)),
             ];
             let inherits = !own.is_users && code.lines[above.users_line as usize].is_users;
             let users_line = if inherits { above.users_line } else { line };

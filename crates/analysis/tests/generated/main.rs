@@ -5,6 +5,7 @@
 mod clocks;
 mod comparing;
 mod model;
+mod monitors;
 mod nonsense;
 mod savings;
 mod stuck;

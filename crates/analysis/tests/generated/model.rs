@@ -60,7 +60,8 @@ impl Job {
     }
 
     pub fn on_hosts(folder: &Path, hosts: &[Host]) -> Job {
-        let finish = Some(Finish { exit_code: Some(0), signal: None, processes: hosts.len() });
+        let finish =
+            Some(Finish { exit_code: Some(0), signal: None, processes: hosts.len(), monitors: 0 });
         Manifest { modules: vec!["mpi".into()], finish, ..Manifest::new() }.write(folder).unwrap();
         let member = |(rank, &host): (u32, &Host)| {
             let path =

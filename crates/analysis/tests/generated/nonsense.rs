@@ -12,7 +12,7 @@ use tempfile::TempDir;
 const ROLES: u32 = 50;
 
 /// Mostly small, so that things do match, and now and then extreme.
-fn value(dice: &mut Rng) -> u64 {
+pub fn value(dice: &mut Rng) -> u64 {
     match dice.u8(..40) {
         0 => u64::MAX - dice.u64(..3),
         1 => dice.u64(..),
@@ -22,7 +22,7 @@ fn value(dice: &mut Rng) -> u64 {
 }
 
 /// Returns the number of calls.
-fn write_process(dice: &mut Rng, path: &std::path::Path, pid: u32, is_wild: bool) -> u64 {
+pub fn write_process(dice: &mut Rng, path: &std::path::Path, pid: u32, is_wild: bool) -> u64 {
     let mut pack = PackWriter::create(path).unwrap();
     let info = ProcessInfo {
         pid,

@@ -16,6 +16,8 @@ use hetscope_trace::event::Point;
 use super::file::MonitorFile;
 
 const PAUSE: Duration = Duration::from_millis(100);
+/// A shorter silence of a sensor is a counter that lags.
+const SILENCE_NS: u64 = 1_000_000_000;
 const TRACK: TrackId = TrackId(1);
 
 pub struct Power<'a> {
@@ -30,6 +32,9 @@ struct Reader {
     sensors: Sensors,
     last_time: u64,
     last_values: Vec<Option<f64>>,
+    /// When each sensor last had a value.
+    heard: Vec<Option<u64>>,
+    has_warned: bool,
     _turn: Option<UnixDatagram>,
 }
 
@@ -65,7 +70,9 @@ impl<'a> Power<'a> {
         }
         crate::sensors::warnings(&sensors, self.sysfs).for_each(|text| self.file.notice(text));
         let last_values = vec![None; sensors.list().len()];
-        self.reader = Some(Reader { sensors, last_time, last_values, _turn: turn });
+        let (heard, has_warned) = (vec![None; last_values.len()], false);
+        self.reader =
+            Some(Reader { sensors, last_time, last_values, heard, has_warned, _turn: turn });
     }
 
     pub fn read_until(mut self, stopped: &Receiver<()>) {
@@ -90,6 +97,22 @@ impl Reader {
         let values = self.sensors.read(Duration::from_nanos(now - self.last_time));
         self.store(values, file);
         self.last_time = now;
+        self.warn_of_silence(file);
+    }
+
+    /// Of one sensor only, since a device's sensors go together.
+    fn warn_of_silence(&mut self, file: &mut MonitorFile) {
+        let sensors = self.sensors.list().iter().zip(&self.last_values).zip(&mut self.heard);
+        for ((sensor, value), heard) in sensors {
+            *heard = value.map(|_| self.last_time).or(*heard);
+            if heard.is_some_and(|time| self.last_time - time > SILENCE_NS) && !self.has_warned {
+                self.has_warned = true;
+                let name = &sensor.name;
+                file.notice(format!(
+                    "the sensor {name} stopped answering, so readings cover only a part of the run"
+                ));
+            }
+        }
     }
 
     /// Watts are a mean over the interval that has just ended, so they hold from its start.

@@ -14,6 +14,7 @@ use hetscope_trace::read::Process;
 
 use super::Line;
 use super::file::MonitorFile;
+use crate::error::way_round;
 
 /// Soon enough to get hold of a short program's file.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -26,13 +27,7 @@ pub struct Samples<'a> {
 }
 
 fn refusal(error: &SampleError) -> String {
-    let remedy = match error {
-        SampleError::Paranoid { .. } | SampleError::Forbidden | SampleError::Unsupported(_) => {
-            "; `--sample 99` samples by a timer instead"
-        }
-        _ => "",
-    };
-    format!("CPU samples are left out, since {error}{remedy}")
+    format!("CPU samples are left out, since {error}{}", way_round(error))
 }
 
 impl<'a> Samples<'a> {

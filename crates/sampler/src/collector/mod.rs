@@ -49,6 +49,8 @@ struct Process {
 struct Tally {
     /// The weights of its samples.
     sampled: u64,
+    /// Those of the programs that it ran before, which stand for their parts of its count.
+    earlier: u64,
     /// The kernel's count, and for how long a counter was at work on it.
     counted: Option<(u64, u64)>,
 }
@@ -82,6 +84,11 @@ pub struct Collector {
 impl Collector {
     pub fn notice(&mut self, text: String) {
         self.batch.notices.push(text);
+    }
+
+    /// Call it before each batch of samples.
+    pub fn begin_round(&mut self) {
+        self.stacks.images.begin_round();
     }
 
     pub fn add_track(&mut self, event: Event) -> TrackId {
@@ -173,6 +180,12 @@ impl Collector {
         if let Some(thread) = self.threads.get_mut(&tid).filter(|it| is_exec || it.name != name) {
             // The thread that calls `exec` takes the id of the first one, which has just ended.
             (thread.name, thread.is_defined, thread.has_ended) = (name.into(), false, false);
+            // Its samples so far stay those of the program that it was.
+            if is_exec && thread.id.take().is_some() {
+                for tally in thread.tallies.values_mut() {
+                    tally.earlier += std::mem::take(&mut tally.sampled);
+                }
+            }
         }
     }
 
@@ -244,6 +257,7 @@ impl Collector {
         for (&track, tally) in &thread.tallies {
             if let Some((thread, (count, running_ns))) = id.zip(tally.counted) {
                 let counted = scaled(count, running_ns, on_cpu_ns.map_or(0, |(_, ns)| ns));
+                let counted = counted.saturating_sub(tally.earlier);
                 let count = Count { thread, track, counted, sampled: tally.sampled };
                 self.batch.definitions.push(Definition::Count(count));
             }

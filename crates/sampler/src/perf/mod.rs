@@ -132,6 +132,7 @@ impl Perf {
         let mut due: BinaryHeap<_> =
             (0..self.rings.len()).map(|index| Reverse((0, index))).collect();
         let lost = self.news.lost;
+        collector.begin_round();
         while let Some(Reverse((_, index))) = due.pop() {
             let until = due.peek().map_or(now, |&Reverse((time, _))| time);
             let ring = &mut self.rings[index];
@@ -168,7 +169,7 @@ impl Perf {
             }
         }
         let News { samples, lost, was_throttled, .. } = self.news;
-        if lost * 100 > samples.max(100) * SLIGHT_LOSS_PERCENT {
+        if lost * 100 > samples.max(1000) * SLIGHT_LOSS_PERCENT {
             collector.notice(format!(
                 "{lost} of {} CPU samples came faster than they were read, and are lost; record \
                  with a lower --sample, or a higher `ulimit -l`",

@@ -23,7 +23,7 @@ const HOST_BYTES: usize = 256 << 20;
 const RANK_BYTES: usize = 4 << 20;
 const MAX_RING_BYTES: usize = 16 << 20;
 /// A ring should outlast a reader that is late by a part of a second.
-const RING_SECONDS_DIVISOR: usize = 16;
+const RING_SECONDS_DIVISOR: usize = 8;
 
 pub struct Plan {
     pub has_kernel: bool,

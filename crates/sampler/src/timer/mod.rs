@@ -2,7 +2,7 @@
 
 mod stop;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use hetscope_trace::definition::TrackId;
@@ -23,6 +23,7 @@ struct Thread {
     pid: u32,
     /// Its time on a CPU when it was last sampled.
     charged_ns: u64,
+    is_due: bool,
 }
 
 pub struct Timer {
@@ -33,6 +34,10 @@ pub struct Timer {
     roots: Vec<u32>,
     executables: BTreeMap<u32, Vec<u8>>,
     threads: BTreeMap<u32, Thread>,
+    /// The processes whose mappings have been read since the last survey.
+    fresh: BTreeSet<u32>,
+    /// The threads that wait for their turn to be stopped, the longest first.
+    due: Vec<u32>,
     /// With the weights of their samples.
     stopping: Vec<(Stopping, u64)>,
     stack: Vec<u8>,
@@ -64,6 +69,8 @@ impl Timer {
             roots: Vec::new(),
             executables: BTreeMap::new(),
             threads: BTreeMap::new(),
+            fresh: BTreeSet::new(),
+            due: Vec::new(),
             stopping: Vec::new(),
             stack: vec![0; STACK_BYTES],
             was_refused: false,
@@ -84,20 +91,26 @@ impl Timer {
 
     pub fn tick(&mut self, collector: &mut Collector) {
         let now = Instant::now();
+        collector.begin_round();
         if now >= self.next_tick {
             self.next_tick = (self.next_tick + self.period).max(now + self.period / 2);
             if now >= self.next_survey {
                 self.survey(collector);
+                self.fresh.clear();
                 self.next_survey = now + SURVEY_PAUSE.max(SURVEY_SHARE * now.elapsed());
             }
-            self.stop_running(collector);
+            for (&tid, thread) in &mut self.threads {
+                self.due.extend((!std::mem::replace(&mut thread.is_due, true)).then_some(tid));
+            }
         }
         self.stopping.retain(|(thread, weight)| match thread.state() {
             State::Stopped(stopped) => {
                 let (Stopping { pid, tid }, time) = (*thread, steady_ns());
                 let Some((registers, stack)) = stopped.copy(&mut self.stack) else { return false };
                 drop(stopped);
-                if !collector.is_mapped(pid, registers.program_counter()) {
+                // Nothing tells of a library that is loaded, perhaps in the place of another.
+                if self.fresh.insert(pid) || !collector.is_mapped(pid, registers.program_counter())
+                {
                     collector.look_up(pid);
                 }
                 let (registers, weight, is_in_kernel) = (Some(registers), *weight, false);
@@ -108,6 +121,7 @@ impl Timer {
             }
             state => matches!(state, State::Running),
         });
+        self.stop_due(collector);
     }
 
     /// Finds the followed processes' threads and descendants, and what they run.
@@ -128,7 +142,8 @@ impl Timer {
             }
             for tid in tids {
                 left.extend(procfs::children(pid, tid));
-                let new = || Thread { pid, charged_ns: on_cpu_ns(pid, tid).unwrap_or(0) };
+                let new =
+                    || Thread { pid, charged_ns: on_cpu_ns(pid, tid).unwrap_or(0), is_due: false };
                 threads.insert(tid, self.threads.remove(&tid).unwrap_or_else(new));
                 collector.named(pid, tid, &procfs::thread_name(pid, tid), false, time);
             }
@@ -139,35 +154,49 @@ impl Timer {
         (self.executables, self.threads) = (executables, threads);
     }
 
-    fn stop_running(&mut self, collector: &mut Collector) {
-        for (&tid, Thread { pid, charged_ns }) in &mut self.threads {
-            let is_stopping = || self.stopping.iter().any(|(thread, _)| thread.tid == tid);
-            if !collector.is_wanted(*pid) || !is_running(*pid, tid) || is_stopping() {
-                continue;
+    /// A process's threads take turns. An `exec` waits until we have reaped those that we trace, and
+    /// asking another to stop waits for the `exec`, so doing both at once could last for ever.
+    fn stop_due(&mut self, collector: &mut Collector) {
+        let mut due = std::mem::take(&mut self.due);
+        due.retain(|&tid| {
+            let Some(thread) = self.threads.get_mut(&tid) else { return false };
+            thread.is_due = self.stopping.iter().any(|(other, _)| other.pid == thread.pid);
+            let must_wait = thread.is_due;
+            if !must_wait {
+                self.stop_if_running(tid, collector);
             }
-            let usual = *charged_ns + self.period.as_nanos() as u64;
-            let spent = on_cpu_ns(*pid, tid).filter(|&ns| ns > 0).unwrap_or(usual);
-            if spent <= *charged_ns {
-                continue;
+            must_wait
+        });
+        self.due = due;
+    }
+
+    fn stop_if_running(&mut self, tid: u32, collector: &mut Collector) {
+        let Some(&mut Thread { pid, ref mut charged_ns, .. }) = self.threads.get_mut(&tid) else {
+            return;
+        };
+        if !collector.is_wanted(pid) || !is_running(pid, tid) {
+            return;
+        }
+        let usual = *charged_ns + self.period.as_nanos() as u64;
+        let spent = on_cpu_ns(pid, tid).filter(|&ns| ns > 0).unwrap_or(usual);
+        if spent <= *charged_ns {
+            return;
+        }
+        match Stopping::ask(pid, tid) {
+            Ok(thread) => {
+                self.stopping.push((thread, spent - std::mem::replace(charged_ns, spent)))
             }
-            match Stopping::ask(*pid, tid) {
-                Ok(thread) => {
-                    self.stopping.push((thread, spent - std::mem::replace(charged_ns, spent)))
+            // A thread that is just ending is refused too.
+            Err(cause) if cause.raw_os_error() == Some(libc::EPERM) && is_running(pid, tid) => {
+                if !self.has_sampled && !std::mem::replace(&mut self.was_refused, true) {
+                    collector.notice(
+                        "the timer takes no CPU samples of a program that is being debugged or \
+                         forbids it; `sudo sysctl kernel.yama.ptrace_scope=0` may allow it"
+                            .into(),
+                    );
                 }
-                // A thread that is just ending is refused too.
-                Err(cause)
-                    if cause.raw_os_error() == Some(libc::EPERM) && is_running(*pid, tid) =>
-                {
-                    if !self.has_sampled && !std::mem::replace(&mut self.was_refused, true) {
-                        collector.notice(
-                            "the timer takes no CPU samples of a program that is being debugged or \
-                             forbids it; `sudo sysctl kernel.yama.ptrace_scope=0` may allow it"
-                                .into(),
-                        );
-                    }
-                }
-                Err(_) => {}
             }
+            Err(_) => {}
         }
     }
 

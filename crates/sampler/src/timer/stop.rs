@@ -47,7 +47,8 @@ impl Stopping {
     pub fn state(&self) -> State {
         let look = |tid: u32, flags| {
             let mut about = MaybeUninit::<libc::siginfo_t>::zeroed();
-            let flags = flags | libc::WEXITED | libc::WNOHANG | libc::__WALL;
+            // Only the threads that we trace answer, and not the children of our main thread.
+            let flags = flags | libc::WEXITED | libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD;
             // SAFETY: the kernel fills in `about` for a child, or leaves it zero.
             unsafe {
                 let is_ours = libc::waitid(libc::P_PID, tid, about.as_mut_ptr(), flags) == 0;
@@ -56,10 +57,7 @@ impl Stopping {
             }
         };
         // A thread that calls `exec` takes its process's id.
-        let found = look(self.tid, libc::WNOWAIT).or_else(|| {
-            look(self.pid, libc::WNOWAIT).filter(|&(_, code, _)| code == libc::CLD_TRAPPED)
-        });
-        match found {
+        match look(self.tid, libc::WNOWAIT).or_else(|| look(self.pid, libc::WNOWAIT)) {
             Some((_, 0, _)) => State::Running,
             Some((tid, libc::CLD_TRAPPED, status)) => {
                 let is_event = status >> 8 != 0;

@@ -142,3 +142,6 @@ fn is_outermost(rule: &Rule) -> bool {
         |(register, how): &(_, _)| *register == PROGRAM_COUNTER && *how != RegisterRule::Undefined;
     !rule.registers.iter().any(returns)
 }
+
+#[cfg(test)]
+mod tests;

@@ -90,9 +90,7 @@ impl Definitions {
             Definition::Sampling(sampling) => self.sampling = Some(sampling),
             Definition::Sampled(thread) => drop(self.sampled.insert(thread.id, thread)),
             Definition::Stack(stack) => drop(self.stacks.insert(stack.id, stack)),
-            Definition::Count(count) => {
-                drop(self.counts.insert((count.thread, count.track), count))
-            }
+            Definition::Count(count) => _ = self.counts.insert((count.thread, count.track), count),
             Definition::Part(part) => drop(self.wholes.insert(part.series, part.whole)),
         }
     }

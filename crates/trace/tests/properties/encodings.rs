@@ -24,7 +24,7 @@ pub fn notes(text: &[u8], [a, b, c, d]: [u64; 4]) -> [Note<'_>; 6] {
 pub fn points(id: u32, value: u64) -> [Point; 5] {
     [
         Point::ThreadEnd,
-        Point::Sample { stack: SiteId(id), weight: value },
+        Point::Sample { thread: SampledId(id), stack: StackId(!id), weight: value },
         Point::Counter { series: SeriesId(id), value: value as i64 as f64 / 8.0 },
         Point::Frame { surface: value },
         Point::Mark { label: LabelId(id) },
@@ -44,6 +44,7 @@ pub fn definitions() -> impl Strategy<Value = Vec<Definition<'static>>> {
                 TrackKind::Handler { tid: other },
                 TrackKind::Queue { device: other, queue: c },
                 TrackKind::Other,
+                TrackKind::Samples,
             ];
             let endings = [Ending::Killed, Ending::Exited, Ending::Replaced, Ending::Running];
             let frame = SourceFrame { function: name, file: None, line: Some(other) };
@@ -62,7 +63,7 @@ pub fn definitions() -> impl Strategy<Value = Vec<Definition<'static>>> {
                 Definition::Clock(ClockPoint { ticks: a, ns: b }),
                 Definition::Track(Track {
                     id: TrackId(id),
-                    kind: kinds[d as usize % 4],
+                    kind: kinds[d as usize % kinds.len()],
                     name: bytes(),
                 }),
                 Definition::Module(Module { id: ModuleId(id), path: bytes(), build_id: bytes() }),
@@ -92,6 +93,27 @@ pub fn definitions() -> impl Strategy<Value = Vec<Definition<'static>>> {
                     error: c as i32,
                 }),
                 Definition::Notice(text()),
+                Definition::Sampling(Sampling {
+                    rate_hz: id,
+                    is_by_timer: c % 2 == 0,
+                    has_kernel: d % 2 == 0,
+                }),
+                Definition::Sampled(Sampled {
+                    id: SampledId(id),
+                    pid: other,
+                    tid: c as u32,
+                    alive: d,
+                    executable: bytes(),
+                    name: bytes(),
+                }),
+                Definition::Stack(Stack { id: StackId(id), caller: StackId(other), place }),
+                Definition::Count(Count {
+                    thread: SampledId(id),
+                    track: TrackId(other),
+                    counted: c,
+                    sampled: d,
+                }),
+                Definition::Part(Part { series: SeriesId(id), whole: SeriesId(other) }),
             ]
         },
     )
@@ -147,8 +169,8 @@ proptest! {
     #[test]
     fn points_decode(id: u32, time in word(), value in word()) {
         for point in points(id, value) {
-            let (head, word) = point.encode();
-            prop_assert_eq!(Point::decode(head, &[time, word][..head.body_words()]), Some((time, point)));
+            let (head, [first, second]) = point.encode();
+            prop_assert_eq!(Point::decode(head, &[time, first, second][..head.body_words()]), Some((time, point)));
         }
     }
 

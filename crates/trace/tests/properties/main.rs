@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking, as the test does")]
 
 mod encodings;
+mod growing;
 mod nonsense;
 mod round_trip;
 mod seen;

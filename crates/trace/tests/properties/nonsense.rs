@@ -78,7 +78,7 @@ fn read(files: &[(&str, &[u8])]) -> (Trace, Seen) {
         fs::write(folder.path().join(STEM).with_extension(extension), bytes).unwrap();
     }
     let (trace, seen) = seen::read(folder.path());
-    for process in &trace.processes {
+    for process in trace.sources() {
         assert!(process.start <= process.end);
         let sites = process.definitions.sites.keys();
         assert!(sites.clone().all(|&site| process.definitions.stack(site).1.len() <= sites.len()));
@@ -91,14 +91,14 @@ proptest! {
 
     #[test]
     fn any_bytes_give_a_warning_and_no_events(bytes in vec(any::<u8>(), 0..400)) {
-        for files in [&[("pack", &bytes[..])][..], &[("log", &bytes), ("ring", &bytes)]] {
+        for files in [&[("pack", &bytes[..])][..], &[("monitor", &bytes)], &[("log", &bytes), ("ring", &bytes)]] {
             let (trace, seen) = read(files);
-            prop_assert!(seen.times.is_empty() && (files.len() > 1 || !trace.warnings.is_empty()));
+            prop_assert!(seen.times.is_empty() && (files[0].0 != "pack" || !trace.warnings.is_empty()));
         }
     }
 
     #[test]
-    fn any_bytes_give_few_definitions(bodies in vec((0..15_u8, vec(any::<u8>(), 0..30)), 0..9)) {
+    fn any_bytes_give_few_definitions(bodies in vec((0..20_u8, vec(any::<u8>(), 0..30)), 0..9)) {
         let frame = |(kind, rest): &(u8, Vec<u8>)| {
             [&[rest.len() as u8 + 1, 0, 0, 0, *kind], &rest[..]].concat()
         };
@@ -108,7 +108,7 @@ proptest! {
 
     #[test]
     fn any_records_give_calls_that_end_after_they_start(log in log(), ring in ring()) {
-        for files in [&[("pack", &log[..])][..], &[("log", &log), ("ring", &ring)]] {
+        for files in [&[("pack", &log[..])][..], &[("monitor", &log)], &[("log", &log), ("ring", &ring)]] {
             for event in read(files).1.tracks.concat() {
                 if let seen::Event::Call { span: [start, end], self_ns, .. } = event {
                     prop_assert!(start <= end && self_ns <= end - start);

@@ -59,6 +59,6 @@ impl Visitor for Seen {
 
 pub fn read(folder: &Path) -> (Trace, Seen) {
     let (trace, mut seen) = (Trace::open(folder).unwrap(), Seen::default());
-    trace.processes.iter().for_each(|process| process.visit(&mut seen));
+    trace.sources().for_each(|process| process.visit(&mut seen));
     (trace, seen)
 }
