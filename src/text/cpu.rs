@@ -54,9 +54,10 @@ pub fn profile(page: &mut Page, report: &Report) {
         });
         page.table(&[Name("line"), Name("function"), Number("CPU"), Number("share")], rows);
     }
-    if cpu.threads.len() > 1 && report.samples > 0 {
+    let sampled: Vec<_> = cpu.threads.iter().filter(|row| row.samples > 0).collect();
+    if sampled.len() > 1 {
         page.heading("CPU time by thread");
-        let rows = cpu.threads.iter().map(|row| {
+        let rows = sampled.into_iter().map(|row| {
             let top = row.function.as_ref();
             let top = top.map(|name| format!("{name} {}", percent(row.function_ns, row.cpu_ns)));
             vec![

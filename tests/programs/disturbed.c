@@ -31,10 +31,18 @@ static void stops(void) {
     CHECK(waitpid(child, &status, 0) == child && status == SIGTERM);
 }
 
+static void *busy(void *unused) {
+    for (;;) BURN(1);
+    return unused;
+}
+
+/* Each exits while another of its threads is busy. */
 static void children(void) {
     for (int code = 0, status; code < 15; code++) {
         pid_t child = fork();
         if (child == 0) {
+            pthread_t other;
+            pthread_create(&other, NULL, busy, NULL);
             BURN(25);
             _exit(code);
         }
@@ -49,11 +57,6 @@ static void *again(void *left) {
     sprintf(number, "%ld", (long)left - 1);
     execl("./disturbed", "disturbed", "exec", number, NULL);
     CHECK(!"replaced");
-}
-
-static void *busy(void *unused) {
-    for (;;) BURN(1);
-    return unused;
 }
 
 int main(int argc, char **argv) {

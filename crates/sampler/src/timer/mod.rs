@@ -106,7 +106,7 @@ impl Timer {
         self.stopping.retain(|(thread, weight)| match thread.state() {
             State::Stopped(stopped) => {
                 let (Stopping { pid, tid }, time) = (*thread, steady_ns());
-                let Some((registers, stack)) = stopped.copy(&mut self.stack) else { return false };
+                let Some((registers, stack)) = stopped.copy(&mut self.stack) else { return true };
                 drop(stopped);
                 // Nothing tells of a library that is loaded, perhaps in the place of another.
                 if self.fresh.insert(pid) || !collector.is_mapped(pid, registers.program_counter())
@@ -117,7 +117,7 @@ impl Timer {
                 let taken = Snapshot { pid, tid, time, weight, is_in_kernel, registers, stack };
                 collector.sample(self.track, &taken);
                 self.has_sampled = true;
-                false
+                thread.is_held()
             }
             state => matches!(state, State::Running),
         });
@@ -205,7 +205,7 @@ impl Timer {
     pub fn finish(mut self) {
         let deadline = Instant::now() + SURVEY_PAUSE;
         while !self.stopping.is_empty() && Instant::now() < deadline {
-            self.stopping.retain(|(thread, _)| matches!(thread.state(), State::Running));
+            self.stopping.retain(|(thread, _)| thread.is_held());
             std::thread::sleep(STOP_POLL);
         }
     }

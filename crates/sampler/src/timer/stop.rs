@@ -25,8 +25,9 @@ pub struct Stopping {
 
 pub enum State {
     Running,
-    /// It goes on when this is dropped.
+    /// It goes on when this is dropped. If it is killed first, it is still ours until it is gone.
     Stopped(Stopped),
+    /// It has been let go, or has ended.
     Gone,
 }
 
@@ -40,15 +41,20 @@ impl Stopping {
     pub fn ask(pid: u32, tid: u32) -> io::Result<Stopping> {
         // With the option, an `exec` meanwhile is a stop, and not a `SIGTRAP` that kills.
         request(libc::PTRACE_SEIZE, tid, libc::PTRACE_O_TRACEEXEC as usize)?;
-        let _ = request(libc::PTRACE_INTERRUPT, tid, 0);
+        let _ = [tid, pid].into_iter().find(|&id| request(libc::PTRACE_INTERRUPT, id, 0).is_ok());
         Ok(Stopping { pid, tid })
+    }
+
+    /// Lets it go if it has stopped, and returns whether we still trace it.
+    pub fn is_held(&self) -> bool {
+        (0..2).all(|_| !matches!(self.state(), State::Gone))
     }
 
     pub fn state(&self) -> State {
         let look = |tid: u32, flags| {
             let mut about = MaybeUninit::<libc::siginfo_t>::zeroed();
             // Only the threads that we trace answer, and not the children of our main thread.
-            let flags = flags | libc::WEXITED | libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD;
+            let flags = flags | libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD;
             // SAFETY: the kernel fills in `about` for a child, or leaves it zero.
             unsafe {
                 let is_ours = libc::waitid(libc::P_PID, tid, about.as_mut_ptr(), flags) == 0;
@@ -57,16 +63,21 @@ impl Stopping {
             }
         };
         // A thread that calls `exec` takes its process's id.
-        match look(self.tid, libc::WNOWAIT).or_else(|| look(self.pid, libc::WNOWAIT)) {
+        let peek = |tid| look(tid, libc::WEXITED | libc::WNOWAIT);
+        match peek(self.tid).or_else(|| peek(self.pid)) {
             Some((_, 0, _)) => State::Running,
             Some((tid, libc::CLD_TRAPPED, status)) => {
+                // The kernel takes no request under the new id until this stop has been waited for.
+                if status >> 8 == libc::PTRACE_EVENT_EXEC {
+                    look(tid, libc::WSTOPPED);
+                }
                 let is_event = status >> 8 != 0;
                 State::Stopped(Stopped { tid, signal: if is_event { 0 } else { status as usize } })
             }
             Some((tid, ..)) => {
                 // This hands it back to its parent. Our own child's status is for our main thread.
                 if tid != self.pid || !is_own_child(tid) {
-                    look(tid, 0);
+                    look(tid, libc::WEXITED);
                 }
                 State::Gone
             }
