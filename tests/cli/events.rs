@@ -27,8 +27,8 @@ fn counts_software_events(wrapper: &str) {
     for (function, faults) in [("touch_many", 30_000), ("touch_few", 10_000)] {
         let row = report.cpu_row("functions", function);
         assert!(is_near(count(row, "page-faults"), faults), "{row}");
-        assert!(row["ratios"]["page-faults/s"].as_f64().unwrap() > 0.0, "{row}");
     }
+    assert!(report.0["cpu"]["ratios"]["page-faults/s"].as_f64().unwrap() > 0.0);
     assert!(count(report.cpu_row("functions", "touch_none"), "page-faults") < 1000);
     let stacks = sandbox.stacks("t --event page-faults");
     assert!(is_near(stacks.count("work;touch_many"), 30_000), "{stacks:#?}");

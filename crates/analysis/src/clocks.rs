@@ -37,6 +37,8 @@ struct Bound {
 struct Bounds<'a> {
     /// By track.
     hosts: &'a [Host],
+    /// When the first track starts. A monitor may start long before.
+    first: u64,
     part_ns: u64,
     pairs: FxHashMap<(Host, Host), Vec<Option<Bound>>>,
 }
@@ -48,7 +50,8 @@ impl Bounds<'_> {
         if pair.0 != pair.1 {
             let bound = Bound { earlier: earlier.time as f64, later: later.time as f64 };
             let parts = self.pairs.entry(pair).or_insert_with(|| vec![None; PARTS]);
-            let kept = &mut parts[((earlier.time / self.part_ns) as usize).min(PARTS - 1)];
+            let part = earlier.time.saturating_sub(self.first) / self.part_ns;
+            let kept = &mut parts[(part as usize).min(PARTS - 1)];
             if kept.is_none_or(|kept| bound.later - bound.earlier < kept.later - kept.earlier) {
                 *kept = Some(bound);
             }
@@ -246,10 +249,11 @@ pub fn align(
 
     let rough = rough_offsets(graph, layout, &hosts, count).into_iter();
     let rough = apply(graph, rough.map(|offset_ns| Correction { offset_ns, drift: 0.0 }).collect());
-    let last =
-        (0..graph.tracks.len() as TrackIndex).map(|track| graph.end(track)).max().unwrap_or(0);
-    let mut bounds =
-        Bounds { hosts: &hosts, part_ns: last / PARTS as u64 + 1, pairs: FxHashMap::default() };
+    let tracks = 0..graph.tracks.len() as TrackIndex;
+    let first = tracks.clone().map(|track| graph.start(track)).min().unwrap_or(0);
+    let last = tracks.map(|track| graph.end(track)).max().unwrap_or(0);
+    let part_ns = last.saturating_sub(first) / PARTS as u64 + 1;
+    let mut bounds = Bounds { hosts: &hosts, first, part_ns, pairs: FxHashMap::default() };
     sweep::run(graph, layout, &mut bounds, progress);
 
     // The bounds are in roughly corrected times, in which the calendars say this.

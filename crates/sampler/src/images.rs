@@ -1,4 +1,4 @@
-//! The files that sampled processes have mapped. Each is opened when a sample first needs it.
+//! The files that sampled processes have mapped. Each is read when a sample first needs it.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -26,6 +26,7 @@ pub struct Images {
     /// By path and inode.
     indices: FxHashMap<(Vec<u8>, u64), ImageIndex>,
     modules: u32,
+    held: usize,
     since: SystemTime,
     round: u64,
 }
@@ -33,6 +34,8 @@ pub struct Images {
 struct Image {
     path: Vec<u8>,
     inode: u64,
+    /// Its file, if that was opened before any sample needed it.
+    held: Option<File>,
     code: Option<Code>,
 }
 
@@ -90,6 +93,7 @@ impl Default for Images {
             all: Vec::new(),
             indices: Default::default(),
             modules: 0,
+            held: 0,
             since: SystemTime::now(),
             round: 0,
         }
@@ -125,20 +129,32 @@ impl Images {
             image.code.as_ref().is_none_or(|code| !code.is_overwritten)
         };
         if !self.all.get_mut(*index).is_some_and(is_current) {
-            self.all.push(Image { path: path.into(), inode, code: None });
+            self.all.push(Image { path: path.into(), inode, held: None, code: None });
             *index = next;
         }
         *index
     }
 
+    /// Opens a program now, since it may be rebuilt and ended by the time that its samples are read.
+    pub fn hold(&mut self, index: ImageIndex, pid: u32) {
+        /// A build runs thousands of programs that are never sampled.
+        const MAX_HELD: usize = 200;
+
+        if let Image { path, inode, held: held @ None, code: None } = &mut self.all[index]
+            && self.held < MAX_HELD
+        {
+            *held = open(path, *inode, pid, self.since);
+            self.held += 1;
+        }
+    }
+
     /// Defines its module the first time. Process `pid` has it mapped.
     pub fn code(&mut self, index: ImageIndex, pid: u32, out: &mut Vec<Definition>) -> &mut Code {
-        let Image { path, inode, code } = &mut self.all[index];
+        let Image { path, inode, held, code } = &mut self.all[index];
         let code = code.get_or_insert_with(|| {
             self.modules += 1;
             let module = ModuleId(self.modules);
-            let file =
-                path.starts_with(b"/").then(|| open(path, *inode, pid, self.since)).flatten();
+            let file = held.take().or_else(|| open(path, *inode, pid, self.since));
             let known = file.as_ref().and_then(version);
             let bytes = match &file {
                 Some(file) => map(file),

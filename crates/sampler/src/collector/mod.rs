@@ -138,10 +138,12 @@ impl Collector {
 
     pub fn mapped(&mut self, pid: u32, mapped: &Mapped) {
         let process = self.processes.entry(pid).or_default();
+        let image = self.stacks.images.of_mapping(mapped);
         if process.executable.is_empty() {
             process.executable = without_deleted(mapped.path).into();
+            self.stacks.images.hold(image, pid);
         }
-        process.space.map(mapped, self.stacks.images.of_mapping(mapped));
+        process.space.map(mapped, image);
     }
 
     /// Makes sure that a thread is known.

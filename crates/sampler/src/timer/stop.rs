@@ -47,7 +47,8 @@ impl Stopping {
 
     /// Lets it go if it has stopped, and returns whether we still trace it.
     pub fn is_held(&self) -> bool {
-        (0..2).all(|_| !matches!(self.state(), State::Gone))
+        drop(self.state());
+        !matches!(self.state(), State::Gone)
     }
 
     pub fn state(&self) -> State {
