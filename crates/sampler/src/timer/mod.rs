@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use hetscope_trace::definition::TrackId;
+use rustix::time::{ClockId, clock_gettime};
 
 use self::stop::{State, Stopping};
 use crate::collector::{Collector, Snapshot};
@@ -47,6 +48,11 @@ pub struct Timer {
 
 pub fn is_allowed() -> bool {
     procfs::kernel_setting("yama/ptrace_scope").is_none_or(|scope| scope < 2)
+}
+
+/// Unlike the time that passes, it does not grow on a loaded machine.
+fn own_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 fn on_cpu_ns(pid: u32, tid: u32) -> Option<u64> {
@@ -95,9 +101,10 @@ impl Timer {
         if now >= self.next_tick {
             self.next_tick = (self.next_tick + self.period).max(now + self.period / 2);
             if now >= self.next_survey {
+                let before = own_cpu_time();
                 self.survey(collector);
                 self.fresh.clear();
-                self.next_survey = now + SURVEY_PAUSE.max(SURVEY_SHARE * now.elapsed());
+                self.next_survey = now + SURVEY_PAUSE.max(SURVEY_SHARE * (own_cpu_time() - before));
             }
             for (&tid, thread) in &mut self.threads {
                 self.due.extend((!std::mem::replace(&mut thread.is_due, true)).then_some(tid));
