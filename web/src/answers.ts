@@ -45,11 +45,15 @@ export interface Layout {
   duration_ns: number;
   processes: { name: string; detail: string }[];
   tracks: Track[];
-  counters: { process: number; name: string; unit: string }[];
+  counters: { process: number; name: string; unit: string; is_sensor: boolean }[];
+  /** The sampled threads, each with the track of its calls if it made any. */
+  lanes: { process: number; track: number | null; name: string }[];
   /** The heat map's tracks. */
   units: number[];
   sites: Site[];
 }
+
+export const hasCalls = (layout: Layout): boolean => layout.tracks.some((track) => track.lanes > 0);
 
 export interface Finding extends Location {
   sentence: string;
@@ -59,6 +63,7 @@ export interface Finding extends Location {
   cause_rank: number | null;
   cause_thread: number;
   origin: Location;
+  computing: (Location & { name: string }) | null;
   worst: Who;
   worst_ns: number;
   worst_start_ns: number;
@@ -107,6 +112,40 @@ export interface Profile {
   left_out: number;
 }
 
+export interface Counts {
+  counts: Record<string, number>;
+  ratios: Record<string, number>;
+}
+
+export interface CpuRow extends Location {
+  name: string;
+  library: string | null;
+  self_ns: number;
+  total_ns: number;
+}
+
+export interface Cpu {
+  rate_hz: number;
+  has_kernel: boolean;
+  total_ns: number;
+  functions: (CpuRow & Counts)[];
+  lines: CpuRow[];
+  threads: (Who & Counts & { name: string; cpu_ns: number; function: string | null; function_ns: number })[];
+}
+
+export interface Energy {
+  host: string;
+  sensor: string;
+  joules: number;
+  mean_watts: number;
+  parts: Energy[];
+}
+
+export interface Power {
+  energy: Energy[];
+  sensors: { host: string; name: string; unit: string; mean: number; min: number; max: number }[];
+}
+
 export interface Frame {
   name: string;
   /** An index into the layout's sites. A calling function has none. */
@@ -148,12 +187,23 @@ export interface Diff {
   kernels: Change[];
 }
 
-export type Reading = [time: number, low: number, high: number, last: number];
+/** `null` is for a value that could not be read. */
+export type Reading = [time: number, low: number | null, high: number | null, last: number | null];
+
+/** Samples in a row with one function. A single one that is far from others has no length. */
+export type Run = [start: number, end: number, cpu_ns: number, stack: number];
+
+export interface Stack extends Location {
+  name: string;
+  is_users: boolean;
+  callers: string[];
+}
 
 export interface Tile {
   quantum_ns: number;
   tracks: { track: number; slices: number[]; gaps: [number, number][] }[];
   counters: { counter: number; readings: Reading[] }[];
+  samples: { lanes: { lane: number; runs: Run[] }[]; stacks: Record<number, Stack> };
   messages: { from: number; to: number; sent: number; received: number }[] | null;
   path: { track: number; start: number; end: number }[];
   is_partial: boolean;
@@ -191,7 +241,9 @@ export interface Routes {
   layout: Layout;
   answers: Answers;
   profile: Profile;
-  flames: { callers_first: Frame[]; callees_first: Frame[] };
+  flames: { callers_first: Frame[]; callees_first: Frame[]; sampled: [Frame[], Frame[]] };
+  cpu: Cpu | null;
+  power: Power;
   matrix: Matrix;
   source: Source;
   diff: Diff;

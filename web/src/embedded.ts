@@ -4,7 +4,7 @@ import type { Details, Heat, Position, Question, Routes, Source, Status, Tile } 
 import { matcher } from "./search";
 import { type Slice, slicesOf } from "./timeline/slices";
 
-interface Trace extends Pick<Routes, "layout" | "answers" | "profile" | "flames" | "matrix"> {
+interface Trace extends Pick<Routes, "layout" | "answers" | "profile" | "flames" | "cpu" | "power" | "matrix"> {
   status: Status;
   sources: Record<string, Source>;
   activity: Heat;
@@ -89,6 +89,7 @@ function open(json: string) {
     resolution_ns: data.tiles[0]?.quantum_ns ?? 1,
     /** A file of very many tracks holds the calls of a few. */
     tracks: data.tiles.map((tile) => new Set(tile.tracks.map(({ track }) => track))),
+    lanes: data.tiles.map((tile) => new Set(tile.samples.lanes.map(({ lane }) => lane))),
   };
 }
 

@@ -16,6 +16,13 @@ export const count = (number: number): string => number.toLocaleString("en");
 export const plural = (number: number, noun: string): string => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const fileName = (path: string): string => path.replace(/\/+$/, "").split("/").at(-1) ?? path;
 
+/** Three significant digits, or all of a whole number below 100,000. */
+export function amount(value: number, unit = ""): string {
+  if (unit === "B") return bytes(value);
+  if (Math.abs(value) >= 1e5 && unit.length <= 1) return scaled(value, ["", "k", "M", "G", "T", "P"]) + unit;
+  return `${Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3))} ${unit}`.trim();
+}
+
 export function percent(part: number, whole = 1): string {
   const value = (100 * part) / (whole || 1);
   return `${value.toFixed(Math.abs(value) < 9.95 ? 1 : 0)}%`;

@@ -1,11 +1,13 @@
 // A page is one file in pages/, and one line here.
 
 import type { JSX } from "preact";
-import type { Layout } from "./answers";
+import { type Layout, hasCalls } from "./answers";
 import { ComparePage } from "./pages/compare";
+import { CpuPage } from "./pages/cpu";
 import { FlamePage } from "./pages/flame";
 import { MessagesPage } from "./pages/messages";
 import { OverviewPage } from "./pages/overview";
+import { PowerPage } from "./pages/power";
 import { SourcePage } from "./pages/source";
 import { FunctionsPage, SitesPage } from "./pages/tables";
 import { TimelinePage } from "./pages/timeline";
@@ -26,8 +28,9 @@ interface Route {
 export const ROUTES: [Route, ...Route[]] = [
   { name: "overview", title: "Overview", Page: OverviewPage },
   { name: "timeline", title: "Timeline", Page: TimelinePage },
-  { name: "functions", title: "Functions", Page: FunctionsPage },
-  { name: "sites", title: "Sites", Page: SitesPage },
+  { name: "functions", title: "Functions", Page: FunctionsPage, applies: hasCalls },
+  { name: "sites", title: "Sites", Page: SitesPage, applies: hasCalls },
+  { name: "cpu", title: "CPU", Page: CpuPage, applies: (layout) => layout.lanes.length > 0 },
   { name: "flame", title: "Flame graph", Page: FlamePage },
   {
     name: "messages",
@@ -35,6 +38,7 @@ export const ROUTES: [Route, ...Route[]] = [
     Page: MessagesPage,
     applies: (layout) => layout.tracks.some((track) => track.rank !== null),
   },
+  { name: "power", title: "Power", Page: PowerPage, applies: (layout) => layout.counters.some((it) => it.is_sensor) },
   { name: "source", title: "Source", Page: SourcePage },
   { name: "compare", title: "Compare", Page: ComparePage, applies: (_, traces) => traces === 2 },
 ];

@@ -24,6 +24,15 @@ export function colour(name: string): string {
   return value;
 }
 
+const CODE_SHADES = 6;
+
+/** The colour of a sampled function, which is the same on every page. It only tells neighbours apart. */
+export function codeShade(name: string): string {
+  let hash = 0;
+  for (let at = 0; at < name.length; at++) hash = (hash * 31 + name.charCodeAt(at)) % 1_000_003;
+  return `code-${hash % CODE_SHADES}`;
+}
+
 /** What each colour of a call stands for. */
 export const FAMILIES: Record<string, string> = {
   send: "send",

@@ -108,9 +108,9 @@ impl Sites {
         self.all.len()
     }
 
-    /// By the process's own site ids.
+    /// By the process's own site ids. A monitor has none.
     pub fn of_process(&self, process: usize) -> &[SiteIndex] {
-        &self.indices[process]
+        self.indices.get(process).map_or(&[], Vec::as_slice)
     }
 }
 

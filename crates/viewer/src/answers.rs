@@ -2,14 +2,15 @@
 
 use hetscope_analysis::excerpt::{Excerpt, Frame};
 use hetscope_analysis::report::{
-    DeadlockLink, Efficiency, Finding, FunctionRow, PathSite, Report, RunState, SiteRow,
-    StuckGroup, WaitRow,
+    CpuFunction, CpuLine, CpuThread, DeadlockLink, Efficiency, EnergyRow, Finding, FunctionRow,
+    PathSite, Report, RunState, SensorRow, SiteRow, StuckGroup, WaitRow,
 };
 use serde::Serialize;
 
 const MAX_WAITS: usize = 200;
 const MAX_GROUPS: usize = 50;
 const MAX_ROWS: usize = 5000;
+const MAX_SAMPLED_ROWS: usize = 2000;
 
 fn first<T>(rows: &[T], most: usize) -> &[T] {
     &rows[..rows.len().min(most)]
@@ -75,10 +76,45 @@ pub fn profile(excerpt: &Excerpt) -> Profile<'_> {
 pub struct Flames<'a> {
     callers_first: &'a [Frame],
     callees_first: &'a [Frame],
+    /// The same two, of CPU samples.
+    sampled: &'a [Vec<Frame>; 2],
 }
 
 pub fn flames(excerpt: &Excerpt) -> Flames<'_> {
-    Flames { callers_first: &excerpt.callers_first, callees_first: &excerpt.callees_first }
+    let Excerpt { callers_first, callees_first, cpu_flames: sampled, .. } = excerpt;
+    Flames { callers_first, callees_first, sampled }
+}
+
+#[derive(Serialize)]
+pub struct Cpu<'a> {
+    rate_hz: u32,
+    has_kernel: bool,
+    total_ns: u64,
+    functions: &'a [CpuFunction],
+    lines: &'a [CpuLine],
+    threads: &'a [CpuThread],
+}
+
+pub fn cpu(excerpt: &Excerpt) -> Option<Cpu<'_>> {
+    excerpt.cpu.as_ref().map(|cpu| Cpu {
+        rate_hz: cpu.rate_hz,
+        has_kernel: cpu.has_kernel,
+        total_ns: cpu.total_ns,
+        functions: first(&cpu.functions, MAX_SAMPLED_ROWS),
+        lines: first(&cpu.lines, MAX_SAMPLED_ROWS),
+        threads: first(&cpu.threads, MAX_SAMPLED_ROWS),
+    })
+}
+
+#[derive(Serialize)]
+pub struct Power<'a> {
+    /// Whole, since the page adds them up.
+    energy: &'a [EnergyRow],
+    sensors: &'a [SensorRow],
+}
+
+pub fn power(excerpt: &Excerpt) -> Power<'_> {
+    Power { energy: &excerpt.energy, sensors: first(&excerpt.sensors, MAX_ROWS) }
 }
 
 pub fn diff(before: &Report, after: &Report) -> hetscope_analysis::diff::Diff {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::jobs::Progress;
 use crate::layout::Layout;
 use crate::session::{Session, WHOLE_RUN};
-use crate::timeline::{Position, Screen, Search};
+use crate::timeline::{Position, Rows, Screen, Search};
 use crate::{answers, matrix, source};
 
 type Sessions = Arc<[Arc<Session>]>;
@@ -34,6 +34,7 @@ struct Question {
     /// Numbers separated by commas.
     tracks: String,
     counters: String,
+    lanes: String,
     file: String,
     text: String,
     track: usize,
@@ -133,6 +134,8 @@ pub fn routes(sessions: Vec<Arc<Session>>) -> Router {
         .route("/page/answers", on_one(first_page))
         .route("/page/profile", on_one(|s, q| json(&answers::profile(&*s.excerpt(q.window()?)?))))
         .route("/page/flames", on_one(|s, q| json(&answers::flames(&*s.excerpt(q.window()?)?))))
+        .route("/page/cpu", on_one(|s, q| json(&answers::cpu(&*s.excerpt(q.window()?)?))))
+        .route("/page/power", on_one(|s, q| json(&answers::power(&*s.excerpt(q.window()?)?))))
         .route("/page/matrix", on_one(|s, q| json(&matrix::of(&s.excerpt(q.window()?)?.messages))))
         .route("/page/source", on_one(source_file))
         .route("/page/diff", on_all(diff))
@@ -171,7 +174,9 @@ fn diff(sessions: &Sessions, question: &Question) -> Reply {
 fn tile(session: &Session, question: &Question) -> Reply {
     let tracks = numbers(&question.tracks, session.tracks.all.len())?;
     let counters = numbers(&question.counters, session.tracks.counters.len())?;
-    json(&session.timeline(&session.trace()).tile(&question.screen()?, &tracks, &counters))
+    let lanes = numbers(&question.lanes, session.sites.samples.threads().len())?;
+    let rows = Rows { tracks: &tracks, counters: &counters, lanes: &lanes };
+    json(&session.timeline(&session.trace()).tile(&question.screen()?, rows))
 }
 
 fn heat(session: &Session, question: &Question) -> Reply {

@@ -1,5 +1,8 @@
 //! What a trace consists of: its tracks, counters and sites, which other answers refer to by number.
 
+use std::collections::HashMap;
+
+use hetscope_analysis::cpu::Thread;
 use hetscope_analysis::report::{Location, Who};
 use hetscope_analysis::sites::Site;
 use hetscope_analysis::words;
@@ -10,7 +13,7 @@ use serde::Serialize;
 
 use crate::timeline::Timeline;
 
-/// Tracks and counters are numbered through the processes in their order.
+/// Tracks and counters are numbered through the processes in their order, and then the monitors.
 pub struct Tracks {
     /// Each as a process, and an index within that.
     pub all: Vec<(usize, usize)>,
@@ -39,6 +42,12 @@ impl Tracks {
             tracks.all.extend(own.map(|track| (index, track)));
             tracks.counters.extend(process.definitions.series.keys().map(|&id| (index, id)));
         }
+        for (index, monitor) in trace.sources().enumerate().skip(trace.processes.len()) {
+            let own =
+                (0..monitor.tracks.len()).filter(|&at| kind(monitor, at) == Some(TrackKind::Other));
+            tracks.all.extend(own.map(|track| (index, track)));
+            tracks.counters.extend(monitor.definitions.series.keys().map(|&id| (index, id)));
+        }
         tracks
     }
 }
@@ -49,9 +58,11 @@ pub struct Layout<'a> {
     host: &'a str,
     started_unix_ms: u64,
     duration_ns: u64,
+    /// Then the monitors, and the processes that only they have seen.
     processes: Vec<ProcessEntry>,
     tracks: Vec<TrackEntry>,
     counters: Vec<CounterEntry<'a>>,
+    lanes: Vec<LaneEntry>,
     units: &'a [usize],
     sites: Vec<SiteEntry<'a>>,
 }
@@ -81,6 +92,16 @@ struct CounterEntry<'a> {
     process: usize,
     name: &'a str,
     unit: &'a str,
+    is_sensor: bool,
+}
+
+/// A sampled thread.
+#[derive(Serialize)]
+struct LaneEntry {
+    process: usize,
+    /// That of its calls, if it made any.
+    track: Option<usize>,
+    name: String,
 }
 
 #[derive(Serialize)]
@@ -123,6 +144,39 @@ fn process_entry(process: &Process) -> ProcessEntry {
     }
 }
 
+fn monitor_entry(monitor: &Process) -> ProcessEntry {
+    let host = String::from_utf8_lossy(monitor.host());
+    ProcessEntry { name: format!("sensors of {host}"), detail: format!("the sensors of {host}") }
+}
+
+/// Adds the processes that have samples and no calls.
+fn lane_entries(timeline: &Timeline, processes: &mut Vec<ProcessEntry>) -> Vec<LaneEntry> {
+    let Timeline { trace, sites, tracks, .. } = *timeline;
+    let key = |(number, &(owner, at)): (usize, &(usize, usize))| {
+        Some(((owner, trace.source(owner).thread_id(at)?), number))
+    };
+    // A thread's own track comes before that of its signal handlers.
+    let by_thread: HashMap<_, _> = tracks.all.iter().enumerate().rev().filter_map(key).collect();
+    let mut untraced = HashMap::new();
+    let entry = |Thread { who, process, monitor, name, program }: &Thread| {
+        let process = process.unwrap_or_else(|| {
+            *untraced.entry((*monitor, who.pid)).or_insert_with(|| {
+                let (pid, host) =
+                    (who.pid, String::from_utf8_lossy(trace.monitors[*monitor].host()));
+                let detail = format!("{program}, process {pid} on {host}");
+                processes.push(ProcessEntry { name: format!("{program} {pid}"), detail });
+                processes.len() - 1
+            })
+        });
+        let name = match who.thread == who.pid {
+            true => "main thread".into(),
+            false => format!("thread {} {name}", who.thread),
+        };
+        LaneEntry { process, track: by_thread.get(&(process, who.thread)).copied(), name }
+    };
+    sites.samples.threads().iter().map(entry).collect()
+}
+
 fn track_name(process: &Process, track: usize) -> String {
     let defined = process.definitions.tracks.get(&process.tracks[track].id);
     let name = defined.map(|track| String::from_utf8_lossy(&track.name)).unwrap_or_default();
@@ -144,7 +198,7 @@ impl<'a> Layout<'a> {
     pub fn new(timeline: &Timeline<'a>) -> Layout<'a> {
         let Timeline { trace, sites, tracks, index, .. } = *timeline;
         let track = |(number, &(owner, at)): (usize, &(usize, usize))| {
-            let process = &trace.processes[owner];
+            let process = trace.source(owner);
             let (chunks, is_main) = (&process.tracks[at].chunks, process.main_track() == Some(at));
             let time =
                 |ticks: Option<u64>| ticks.filter(|_| !is_main).map(|t| process.clock.time(t));
@@ -168,20 +222,28 @@ impl<'a> Layout<'a> {
             }
         };
         let counter = |&(process, id): &(usize, SeriesId)| {
-            let series = &trace.processes[process].definitions.series[&id];
-            CounterEntry { process, name: &series.name, unit: &series.unit }
+            let series = &trace.source(process).definitions.series[&id];
+            CounterEntry {
+                process,
+                name: &series.name,
+                unit: &series.unit,
+                is_sensor: process >= trace.processes.len(),
+            }
         };
         let site = |site: &'a Site| SiteEntry {
             name: &site.name,
             family: family(site),
             location: &site.location,
         };
+        let monitors = trace.monitors.iter().map(monitor_entry);
+        let mut processes = trace.processes.iter().map(process_entry).chain(monitors).collect();
         Layout {
+            lanes: lane_entries(timeline, &mut processes),
             command: &trace.manifest.command,
             host: &trace.manifest.host,
             started_unix_ms: trace.manifest.started_unix_ns / 1_000_000,
             duration_ns: timeline.duration_ns(),
-            processes: trace.processes.iter().map(process_entry).collect(),
+            processes,
             tracks: tracks.all.iter().enumerate().map(track).collect(),
             counters: tracks.counters.iter().map(counter).collect(),
             units: &tracks.units,

@@ -18,7 +18,7 @@ use serde_json::value::RawValue;
 
 use crate::jobs::{Gauge, Jobs, Progress};
 use crate::layout::Tracks;
-use crate::timeline::{Cache, Index, Timeline};
+use crate::timeline::{Cache, Index, Lanes, Timeline};
 use crate::{ViewError, answers};
 
 pub const WHOLE_RUN: Range<u64> = 0..u64::MAX;
@@ -29,6 +29,7 @@ pub struct Session {
     pub sites: Sites,
     pub tracks: Tracks,
     index: Index,
+    lanes: Lanes,
     /// The first page's part of the report, from an earlier time.
     pub cached_answers: Option<Box<RawValue>>,
     survey: OnceLock<(Arc<Report>, Trail)>,
@@ -57,6 +58,7 @@ impl Session {
         let cached_answers =
             Cache::of(&trace).and_then(|cache| cache.load(&mut index, &sites)).flatten();
         Ok(Session {
+            lanes: Lanes::new(&sites.samples.code, trace.monitors.len()),
             trace: RwLock::new(trace),
             sites,
             tracks,
@@ -78,7 +80,8 @@ impl Session {
     /// `trace` is [`Session::trace`]'s.
     pub fn timeline<'a>(&'a self, trace: &'a Trace) -> Timeline<'a> {
         let trail = self.survey.get().map(|(_, trail)| trail);
-        Timeline { trace, sites: &self.sites, tracks: &self.tracks, index: &self.index, trail }
+        let Session { sites, tracks, index, lanes, .. } = self;
+        Timeline { trace, sites, tracks, index, lanes, trail }
     }
 
     pub fn status(&self) -> Status {

@@ -19,9 +19,10 @@ const SLICES: u64 = 400_000;
 /// With more tracks, the others are in the heat map only.
 const MAX_TRACKS: usize = 256;
 const MIN_COLUMNS: u64 = 32;
-/// Only this much of the source goes with each line that made a call.
+/// Only this much of the source goes with each line that made a call or is hot.
 const CONTEXT_LINES: u32 = 6;
 const MAX_LINES: usize = 1000;
+const MAX_HOT_LINES: usize = 200;
 
 pub struct SingleFile {
     pub html: String,
@@ -38,7 +39,7 @@ fn chosen_tracks(session: &Session, report: &Report) -> Vec<usize> {
     let (trace, all) = (session.trace(), &session.tracks.all);
     let is_named = |&track: &usize| {
         let (process, at) = all[track];
-        let (process, thread) = (&trace.processes[process], trace.processes[process].thread_id(at));
+        let (process, thread) = (trace.source(process), trace.source(process).thread_id(at));
         let rank = process.definitions.rank.map(|rank| rank.rank);
         report.findings.iter().any(|finding| {
             [(finding.worst.rank, finding.worst.thread), (finding.cause_rank, finding.cause_thread)]
@@ -50,12 +51,24 @@ fn chosen_tracks(session: &Session, report: &Report) -> Vec<usize> {
     named.into_iter().chain(others).take(most).collect()
 }
 
+/// The sampled threads of the processes that have a chosen track, and of those that have no track.
+fn chosen_lanes(session: &Session, tracks: &[usize]) -> Vec<usize> {
+    let processes: BTreeSet<_> = tracks.iter().map(|&track| session.tracks.all[track].0).collect();
+    let threads = session.sites.samples.threads().iter().enumerate();
+    let chosen = threads.filter(|(_, it)| it.process.is_none_or(|own| processes.contains(&own)));
+    chosen.map(|(lane, _)| lane).take(MAX_TRACKS).collect()
+}
+
 fn sources(
     session: &Session,
     report: &Report,
     excerpt: &Excerpt,
 ) -> BTreeMap<String, source::Source> {
     let named = report.findings.iter().flat_map(|finding| [&finding.location, &finding.origin]);
+    let computing = report.findings.iter().filter_map(|it| Some(&it.computing.as_ref()?.location));
+    let hot = excerpt.cpu.iter().flat_map(|cpu| &cpu.lines).take(MAX_HOT_LINES);
+    let named =
+        named.chain(computing).chain(hot.filter(|it| it.self_ns > 0).map(|it| &it.location));
     let mut lines: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
     for place in named.chain(excerpt.sites.iter().map(|row| &row.location)).take(MAX_LINES) {
         if let Some((file, line)) = place.file.as_deref().zip(place.line) {
@@ -88,6 +101,8 @@ pub fn single_file(traces: &[PathBuf], meter: &dyn Meter) -> Result<SingleFile, 
             "answers": answers::of(&report),
             "profile": answers::profile(&excerpt),
             "flames": answers::flames(&excerpt),
+            "cpu": answers::cpu(&excerpt),
+            "power": answers::power(&excerpt),
             "matrix": matrix::of(&excerpt.messages),
             "sources": sources(&session, &report, &excerpt),
             "activity": timeline.heat(&whole(1500), 1),
@@ -110,13 +125,20 @@ pub fn single_file(traces: &[PathBuf], meter: &dyn Meter) -> Result<SingleFile, 
     // The finest resolution that fits, from a guess that is rather too fine.
     let longest =
         opened.iter().map(|(_, s, _)| s.timeline(&s.trace()).duration_ns()).max().unwrap_or(0);
-    let calls = opened.iter().fold(0, |sum, (.., report)| report.calls.saturating_add(sum));
+    let calls = opened.iter().fold(0, |sum, (.., report)| {
+        report.calls.saturating_add(report.samples).saturating_add(sum)
+    });
     let rows: usize = opened.iter().map(|(tracks, ..)| tracks.len()).sum();
-    let guess = (longest / (SLICES / rows.max(1) as u64)).max(1);
+    let lanes: usize = opened.iter().map(|(tracks, it, _)| chosen_lanes(it, tracks).len()).sum();
+    let guess = (longest / (SLICES / (rows + lanes).max(1) as u64)).max(1);
     let mut resolution_ns = if calls <= SLICES { 1 } else { guess };
     loop {
         let tile = |(tracks, session, _): &(Vec<usize>, Session, _)| {
-            session.timeline(&session.trace()).whole_tile(resolution_ns, tracks)
+            session.timeline(&session.trace()).whole_tile(
+                resolution_ns,
+                tracks,
+                &chosen_lanes(session, tracks),
+            )
         };
         let data = Data { traces: &parts, tiles: opened.iter().map(tile).collect(), diff: &diff };
         let html =

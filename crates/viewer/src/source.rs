@@ -22,7 +22,7 @@ pub struct Source {
 
 /// Every file that a stack passes through.
 pub fn named(trace: &Trace) -> BTreeSet<&str> {
-    let frames = trace.processes.iter().flat_map(|p| p.definitions.names.values().flatten());
+    let frames = trace.sources().flat_map(|p| p.definitions.names.values().flatten());
     frames.filter_map(|frame| frame.file.as_deref()).collect()
 }
 

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Frame, Layout } from "../answers";
+import { type Frame, type Layout, hasCalls } from "../answers";
 import { useAnswer } from "../data";
 import * as format from "../format";
 import { Choice, chosen } from "../parts/choice";
@@ -10,8 +10,10 @@ import { useTip } from "../parts/tip";
 import type { PageProps } from "../routes";
 import { matcher } from "../search";
 import { get, inRange, set } from "../state";
+import { codeShade } from "../theme";
 
-const ORDERS = { callers_first: "Callers first", callees_first: "Traced functions first" };
+const ORDERS = { callers_first: "Callers first", callees_first: "Callees first" };
+const SOURCES = { samples: "CPU samples", calls: "Traced calls" };
 const ROW = 24;
 
 /** A frame is known by the names above it, which outlast a change of range. */
@@ -23,11 +25,11 @@ function paths(frames: Frame[]): string[] {
   });
 }
 
-function Graph({ frames, layout }: { frames: Frame[]; layout: Layout }): JSX.Element {
+function Graph({ frames, layout, isSampled }: { frames: Frame[]; layout: Layout; isSampled: boolean }): JSX.Element {
   const [tip, showTip] = useTip();
   const [keys, text] = [paths(frames), get("find")];
   const [root, focus = root] = [frames[0], frames[keys.indexOf(get("frame") ?? "")]];
-  if (!root || !focus) return <p class="empty">No traced call took time here.</p>;
+  if (!root || !focus) return <p class="empty">No {isSampled ? "sample was taken" : "traced call took time"} here.</p>;
   const matches = matcher(text ?? "");
   const share = (frame: Frame) =>
     `${format.duration(frame.total_ns)}, ${format.percent(frame.total_ns, root.total_ns)} of all`;
@@ -47,7 +49,7 @@ function Graph({ frames, layout }: { frames: Frame[]; layout: Layout }): JSX.Ele
           left: `${100 * left}%`,
           width: `${100 * (right - left)}%`,
           top: `${frame.depth * ROW}px`,
-          background: `var(--${family})`,
+          background: `var(--${isSampled && at > 0 ? codeShade(frame.name) : family})`,
           color: `var(--on-${family})`,
         }}
         onClick={() => set({ frame: at === 0 ? null : (keys[at] ?? null) })}
@@ -74,15 +76,24 @@ function Graph({ frames, layout }: { frames: Frame[]; layout: Layout }): JSX.Ele
 
 export function FlamePage({ trace, layout }: PageProps): JSX.Element {
   const order = chosen("order", ORDERS);
+  const hasBoth = layout.lanes.length > 0 && hasCalls(layout);
+  const isSampled = hasBoth ? chosen("of", SOURCES) === "samples" : layout.lanes.length > 0;
   return (
     <div class="sheet wide">
       <div class="tools">
         <Finder />
+        {hasBoth && <Choice field="of" options={SOURCES} />}
         <Choice field="order" options={ORDERS} />
-        <span class="note">Time in traced calls. A click widens a frame.</span>
+        <span class="note">Time {isSampled ? "on CPUs" : "in traced calls"}. A click widens a frame.</span>
       </div>
       <Loaded answer={useAnswer("flames", inRange(trace))}>
-        {(flames) => <Graph frames={flames[order]} layout={layout} />}
+        {(flames) => (
+          <Graph
+            frames={isSampled ? flames.sampled[order === "callers_first" ? 0 : 1] : flames[order]}
+            layout={layout}
+            isSampled={isSampled}
+          />
+        )}
       </Loaded>
     </div>
   );

@@ -1,8 +1,9 @@
 import type { JSX } from "preact";
-import type { Answers, Layout, Times, Wait } from "../answers";
+import { type Answers, type Layout, type Times, type Wait, hasCalls } from "../answers";
 import { useAnswer } from "../data";
 import { embedded } from "../embedded";
 import * as format from "../format";
+import { cpuColumns } from "../parts/cpu";
 import { SiteLink, toWait } from "../parts/links";
 import { Loaded } from "../parts/loaded";
 import { Table, numbers, texts } from "../parts/table";
@@ -20,14 +21,15 @@ function ending({ state, exit_code, signal }: Answers): string {
 
 function facts(layout: Layout, answers?: Answers): string[] {
   const hasRanks = layout.tracks.some((track) => track.rank !== null);
+  const untracked = layout.lanes.filter((lane) => lane.track === null).length;
   const started = new Date(layout.started_unix_ms).toLocaleString(undefined, {
     dateStyle: "medium",
     timeStyle: "short",
   });
   return [
     format.duration(layout.duration_ns),
-    format.plural(layout.units.length, hasRanks ? "rank" : "thread"),
-    answers ? format.plural(answers.calls, "call") : "",
+    format.plural(layout.units.length + (hasRanks ? 0 : untracked), hasRanks ? "rank" : "thread"),
+    answers && hasCalls(layout) ? format.plural(answers.calls, "call") : "",
     answers ? ending(answers) : "",
     layout.host && `${layout.host}, ${started}`,
   ].filter(Boolean);
@@ -86,6 +88,7 @@ function Stuck({ rows }: { rows: Answers["stuck"] }): JSX.Element {
 
 export function OverviewPage({ trace, layout }: PageProps): JSX.Element {
   const [answers, profile] = [useAnswer("answers", inRange(trace)), useAnswer("profile", inRange(trace))];
+  const cpu = useAnswer("cpu", layout.lanes.length > 0 ? inRange(trace) : null).value;
   const found = answers.value;
   const columns = [nameColumn<Times>(layout), ...timeColumns()];
   return (
@@ -114,10 +117,20 @@ export function OverviewPage({ trace, layout }: PageProps): JSX.Element {
           </>
         )}
       </Loaded>
-      <h2>Top functions</h2>
-      <Loaded answer={profile}>
-        {(value) => <Table name="top" columns={columns} rows={value.functions} first={FIRST_ROWS} />}
-      </Loaded>
+      {hasCalls(layout) && (
+        <>
+          <h2>Top functions</h2>
+          <Loaded answer={profile}>
+            {(value) => <Table name="top" columns={columns} rows={value.functions} first={FIRST_ROWS} />}
+          </Loaded>
+        </>
+      )}
+      {cpu && (
+        <>
+          <h2>CPU time</h2>
+          <Table name="cpu" columns={cpuColumns(cpu)} rows={cpu.functions} first={FIRST_ROWS} />
+        </>
+      )}
       {found && found.waits.length > 0 && (
         <>
           <h2>Longest waits</h2>

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { hasCalls } from "../answers";
 import { useAnswer } from "../data";
 import { Finder } from "../parts/finder";
 import { Swatch } from "../parts/links";
@@ -66,7 +67,8 @@ export function TimelinePage({ trace, layout }: PageProps): JSX.Element {
         </span>
         <span class="choice">
           {families.has("send") || families.has("receive") ? <Toggle field="arrows" title="Messages" /> : null}
-          <Toggle field="path" title="Critical path" />
+          {hasCalls(layout) && <Toggle field="path" title="Critical path" />}
+          {layout.lanes.length > 0 && <Toggle field="samples" title="CPU" />}
           {layout.tracks.some((track) => track.is_helper) && (
             <Toggle field="helpers" title="Helper threads" usual="off" />
           )}

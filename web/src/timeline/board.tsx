@@ -2,7 +2,7 @@
 
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { Details, Layout } from "../answers";
+import { type Details, type Layout, hasCalls } from "../answers";
 import { useAnswer } from "../data";
 import { embedded } from "../embedded";
 import * as format from "../format";
@@ -12,7 +12,8 @@ import { matcher } from "../search";
 import { type Span, get, getSpan, set } from "../state";
 import { LABEL_WIDTH, useGestures } from "./gestures";
 import * as paint from "./paint";
-import { INNER_LANE, PADDING, heightOf, isFolded, rowsOf, shownTracks } from "./rows";
+import { INNER_LANE, PADDING, heightOf, isFolded, rowsOf } from "./rows";
+import { describeRun, paintSamples, runAt } from "./samples";
 import { type Slice, slicesOf } from "./slices";
 import { HeatMap, PathStrip, Ruler, WholeRun } from "./strips";
 import { type Scale, fit, scaleOf, selectNear, selection, view } from "./view";
@@ -62,8 +63,8 @@ export function Board({ trace, layout, length, call = null }: Props): JSX.Elemen
 
   const selected = selection(trace, layout)?.track;
   const rows = useMemo(
-    () => rowsOf(layout, shownTracks(trace, layout), size.height),
-    [layout, size.height, get("open"), get("fold"), get("helpers"), selected],
+    () => rowsOf(trace, layout, size.height),
+    [layout, size.height, get("open"), get("fold"), get("helpers"), get("samples"), selected],
   );
   const rowOf = useMemo(() => new Map(rows.flatMap((row) => (row.kind === "track" ? [[row.track, row]] : []))), [rows]);
   const inSight = rows.filter((row) => row.top + row.height > scroll - 60 && row.top < scroll + size.height + 60);
@@ -82,6 +83,7 @@ export function Board({ trace, layout, length, call = null }: Props): JSX.Elemen
     width: Math.ceil(scale.width * (1 + 2 * margin)),
     tracks: inSight.flatMap((row) => (row.kind === "track" ? [row.track] : [])).join(),
     counters: inSight.flatMap((row) => (row.kind === "counter" ? [row.counter] : [])).join(),
+    lanes: inSight.flatMap((row) => (row.kind === "samples" ? [row.lane] : [])).join(),
   };
   const answer = useAnswer("tile", size.width > 0 ? question : null);
   const [tile, text] = [answer.value, get("find")];
@@ -95,6 +97,7 @@ export function Board({ trace, layout, length, call = null }: Props): JSX.Elemen
     pen.translate(0, -scroll);
     for (const row of inSight) {
       if (row.kind === "track") paint.paintTrack(pen, scene, row);
+      if (row.kind === "samples") paintSamples(pen, scene, row);
       if (row.kind === "counter") paint.paintCounter(pen, scene, row);
     }
     if (hasPath) paint.paintPath(pen, scene);
@@ -106,6 +109,7 @@ export function Board({ trace, layout, length, call = null }: Props): JSX.Elemen
     const { x, y } = offset(event);
     const [time, near] = [scale.time(x), scale.time(REACH) - from];
     const row = inSight.find(({ top, height }) => top <= y + scroll && y + scroll < top + height);
+    if (row?.kind === "samples" && tile) return { row, time, near, run: runAt(tile, row.lane, time, near) };
     if (row?.kind !== "track" || !tile) return { row, time, near };
     const lowest = (layout.tracks[row.track]?.lanes ?? 1) - 1;
     const depth = Math.min(lowest, Math.max(0, Math.ceil((y + scroll - row.top - PADDING - row.lane) / INNER_LANE)));
@@ -120,11 +124,11 @@ export function Board({ trace, layout, length, call = null }: Props): JSX.Elemen
     };
   };
   const hover = (event: MouseEvent) => {
-    const { row, time, slice } = under(event);
-    const reading =
-      row?.kind === "counter" && tile && paint.readingsOf(tile, row.counter).findLast(([at]) => at <= time);
-    const value = reading && [row.label, paint.amount(reading[3], layout.counters[row.counter]?.unit)];
-    showTip(event, slice ? describe(layout, slice) : value || null);
+    const { row, time, slice, run } = under(event);
+    if (row?.kind === "counter" && tile) {
+      const value = paint.readingsOf(tile, row.counter).findLast(([at]) => at <= time)?.[3] ?? null;
+      showTip(event, value === null ? null : [row.label, format.amount(value, layout.counters[row.counter]?.unit)]);
+    } else showTip(event, slice ? describe(layout, slice) : run ? describeRun(run) : null);
   };
   const select = (event: MouseEvent) => {
     const { at, near, slice } = under(event);
@@ -132,8 +136,9 @@ export function Board({ trace, layout, length, call = null }: Props): JSX.Elemen
     else void selectNear(trace, at, 2 * near).then((found) => found && set({ page: "timeline", trace }));
   };
   const zoomTo = (event: MouseEvent) => {
-    const { slice } = under(event);
+    const { slice, run } = under(event);
     if (slice) fit(length, [slice.start, slice.end]);
+    else if (run && run[0][0] < run[0][1]) fit(length, [run[0][0], run[0][1]]);
   };
 
   const range = dragged ?? getSpan("range");
@@ -147,7 +152,7 @@ export function Board({ trace, layout, length, call = null }: Props): JSX.Elemen
       embedded &&
       embedded.resolution_ns > 1 &&
       `This file merges calls under ${format.duration(embedded.resolution_ns)}`,
-    layout.tracks.length === 0 && "No call was recorded",
+    layout.tracks.length + layout.lanes.length === 0 && "No call was recorded",
   ].filter(Boolean);
   const parts = { trace, layout, scale };
   return (
@@ -161,7 +166,7 @@ export function Board({ trace, layout, length, call = null }: Props): JSX.Elemen
       {size.width > 0 && <WholeRun {...parts} length={length} />}
       <div class="zoomed">
         <Ruler scale={scale} />
-        {hasPath && <PathStrip {...parts} tile={tile} />}
+        {hasPath && hasCalls(layout) && <PathStrip {...parts} tile={tile} />}
         {size.width > 0 && isFolded(layout) && <HeatMap {...parts} room={whole.height} />}
         <div
           ref={list}

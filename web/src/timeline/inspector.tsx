@@ -93,6 +93,7 @@ export function Inspector({
             location={finding.origin}
           />
         )}
+        {finding?.computing?.line && <Snippet trace={trace} title="It computes at" location={finding.computing} />}
         {!isOnSource && site?.line && <Snippet trace={trace} title="Source" location={site} />}
       </div>
     </aside>

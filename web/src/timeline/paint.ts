@@ -73,9 +73,6 @@ export function paintTrack(pen: Pen, { layout, scale, tile, matches }: Scene, ro
   pen.globalAlpha = 1;
 }
 
-export const amount = (value: number, unit = ""): string =>
-  unit === "B" ? format.bytes(value) : `${Number(value.toPrecision(4))} ${unit}`.trim();
-
 export function readingsOf(tile: Tile, counter: number): Reading[] {
   return tile.counters.find((each) => each.counter === counter)?.readings ?? [];
 }
@@ -87,28 +84,30 @@ export function paintCounter(
 ): void {
   const all = readingsOf(tile, counter);
   const shown = all.filter(([time], at) => time <= scale.span[1] && (all[at + 1]?.[0] ?? Infinity) >= scale.span[0]);
-  const [least, most] = shown.reduce(([a, b], [, low, high]) => [Math.min(a, low), Math.max(b, high)], [0, 0]);
+  const values = shown.flatMap(([, low, high]) => (low === null || high === null ? [] : [low, high]));
+  if (values.length === 0) return;
+  const [least, most] = values.reduce(([a, b], value) => [Math.min(a, value), Math.max(b, value)], [0, 0]);
   const y = (value: number) => top + height - 3 - ((value - least) / (most - least || 1)) * (height - 8);
   const x = (time: number) => Math.min(Math.max(scale.x(time), -2), scale.width + 2);
-  const [first, last] = [shown[0], shown.at(-1)];
-  if (!first || !last) return;
-  pen.beginPath();
-  let level = 0;
-  for (const [time, low, high, value] of shown) {
-    for (const each of [level, low, high, value]) pen.lineTo(x(time), y(each));
+  const [line, area] = [new Path2D(), new Path2D()];
+  let level: number | null = null;
+  for (const [at, [time, low, high, value]] of all.entries()) {
+    const [left, right] = [x(time), x(all[at + 1]?.[0] ?? time)];
+    const steps = [level, low, high, value].filter((each) => each !== null);
+    if (steps[0] !== undefined) line.moveTo(left, y(steps[0]));
+    for (const each of steps) line.lineTo(left, y(each));
     level = value;
+    if (value === null) continue;
+    line.lineTo(right, y(value));
+    area.rect(left, y(value), right - left, y(0) - y(value));
   }
-  // Nothing is known of it after its last reading.
-  const end = x(all[all.indexOf(last) + 1]?.[0] ?? last[0]);
-  pen.lineTo(end, y(level));
   pen.strokeStyle = pen.fillStyle = colour("other");
-  pen.stroke();
-  pen.lineTo(end, y(0));
+  pen.stroke(line);
   pen.globalAlpha = 0.25;
-  pen.fill();
+  pen.fill(area);
   pen.globalAlpha = 1;
   pen.fillStyle = colour("ink");
-  pen.fillText(amount(most, layout.counters[counter]?.unit), 5, top + 12);
+  pen.fillText(format.amount(most, layout.counters[counter]?.unit), 5, top + 12);
 }
 
 export function paintPath(pen: Pen, { scale, tile, rowOf }: Scene): void {

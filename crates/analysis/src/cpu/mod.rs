@@ -67,6 +67,10 @@ impl Samples {
         &self.threads.all
     }
 
+    pub fn track(&self, monitor: usize, event: EventIndex) -> Option<TrackId> {
+        self.tracks[monitor].iter().find(|(it, _)| *it == event).map(|&(_, id)| id)
+    }
+
     /// Shows one monitor's samples of an event in the order of their times. Returns any damage.
     pub fn visit(
         &self,
@@ -75,7 +79,7 @@ impl Samples {
         window: &Range<u64>,
         mut show: impl FnMut(Sample),
     ) -> Vec<Warning> {
-        let track = self.tracks[monitor].iter().find(|(it, _)| *it == event).map(|&(_, id)| id);
+        let track = self.track(monitor, event);
         points::visit(
             &trace.monitors[monitor],
             |id| Some(id) == track,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use hetscope_analysis::sites::Sites;
+use hetscope_trace::definition::Ending;
 use hetscope_trace::layout::VIEW_CACHE;
 use hetscope_trace::read::Trace;
 use serde_json::value::RawValue;
@@ -30,12 +31,14 @@ impl Cache {
     /// A trace that is not all packed may still change, and has none.
     pub fn of(trace: &Trace) -> Option<Cache> {
         let bytes: u64 = trace.processes.iter().map(|process| process.event_bytes()).sum();
-        if bytes < WORTHWHILE_BYTES || !trace.processes.iter().all(|process| process.is_packed()) {
+        let may_change = trace.processes.iter().any(|process| !process.is_packed())
+            || trace.monitors.iter().any(|it| it.definitions.end.ending == Ending::Running);
+        if bytes < WORTHWHILE_BYTES || may_change {
             return None;
         }
         let mut hasher = DefaultHasher::new();
         let program = Path::new("/proc/self/exe");
-        for path in trace.processes.iter().map(|process| process.path.as_path()).chain([program]) {
+        for path in trace.sources().map(|process| process.path.as_path()).chain([program]) {
             let about = fs::metadata(path).ok()?;
             (path.file_name(), about.len(), about.modified().ok()).hash(&mut hasher);
         }

@@ -141,7 +141,7 @@ impl Index {
         let mut chunks = 0;
         let track = |&(process, at): &(usize, usize)| {
             let first_chunk = chunks;
-            chunks += trace.processes[process].tracks[at].chunks.len();
+            chunks += trace.source(process).tracks[at].chunks.len();
             TrackIndex { first_chunk, ..TrackIndex::default() }
         };
         let tracks = tracks.all.iter().map(track).collect();
@@ -235,6 +235,7 @@ impl Timeline<'_> {
             .par_iter()
             .enumerate()
             .for_each_init(|| vec![usize::MAX; self.sites.all().len()], build);
+        self.build_overviews();
     }
 
     fn summarise(&self, at: usize, seen: &mut [usize]) -> Summary {

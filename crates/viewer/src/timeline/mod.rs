@@ -9,6 +9,7 @@ mod calls;
 mod heat;
 mod index;
 mod merge;
+mod samples;
 mod tile;
 
 use std::cell::RefCell;
@@ -24,7 +25,8 @@ pub use self::cache::Cache;
 pub use self::calls::{Position, Search};
 pub use self::index::Index;
 use self::merge::{Reading, Slice};
-pub use self::tile::Tile;
+pub use self::samples::Lanes;
+pub use self::tile::{Rows, Tile};
 use crate::layout::Tracks;
 
 /// Calls that are nested deeper are not drawn.
@@ -36,6 +38,7 @@ pub struct Timeline<'a> {
     pub sites: &'a Sites,
     pub tracks: &'a Tracks,
     pub index: &'a Index,
+    pub lanes: &'a Lanes,
     /// Once the analysis is done.
     pub trail: Option<&'a Trail>,
 }
@@ -88,9 +91,8 @@ impl<S: Sink> Visitor for Decoder<'_, S> {
     }
 
     fn point(&mut self, _: usize, time: u64, point: Point) {
-        if let Point::Counter { series, value } = point
-            && value.is_finite()
-        {
+        if let Point::Counter { series, value } = point {
+            let value = if value.is_finite() { value } else { f64::NAN };
             self.sink.reading(Reading {
                 series: series.0,
                 time,
@@ -107,12 +109,12 @@ impl<S: Sink> Visitor for Decoder<'_, S> {
 
 impl<'a> Timeline<'a> {
     pub fn duration_ns(&self) -> u64 {
-        self.trace.processes.iter().map(|process| process.end).max().unwrap_or(0)
+        self.trace.sources().map(|process| process.end).max().unwrap_or(0)
     }
 
     fn locate(&self, track: usize) -> (&'a Process, usize) {
         let (process, at) = self.tracks.all[track];
-        (&self.trace.processes[process], at)
+        (self.trace.source(process), at)
     }
 
     fn span(&self, track: usize, chunk: usize) -> Range<u64> {

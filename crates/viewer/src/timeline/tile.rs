@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::merge::{Joiner, Merger, Reading, Slice};
+use super::samples::SampleTiles;
 use super::{Screen, Sink, Timeline};
 
 /// More arrows would hide the calls.
@@ -16,12 +17,21 @@ const MAX_FILED_MESSAGES: usize = 30_000;
 /// While the index is being built, a track with this few chunks on the screen need not wait for it.
 const FEW_CHUNKS: usize = 6;
 
+/// Those that are wanted, by their numbers in the layout.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub tracks: &'a [usize],
+    pub counters: &'a [usize],
+    pub lanes: &'a [usize],
+}
+
 #[derive(Serialize)]
 pub struct Tile {
     /// Shorter calls are merged.
     quantum_ns: u64,
     tracks: Vec<TrackTile>,
     counters: Vec<CounterTile>,
+    samples: SampleTiles,
     /// Absent where there are too many.
     messages: Option<Vec<Message>>,
     path: Vec<Stretch>,
@@ -43,6 +53,7 @@ struct TrackTile {
 struct CounterTile {
     counter: usize,
     /// The time, and the lowest, highest and last value. The first may be before the screen.
+    /// A value is not a number where it is unknown.
     readings: Vec<(u64, f64, f64, f64)>,
 }
 
@@ -185,7 +196,7 @@ impl Timeline<'_> {
     fn counter_tile(&self, counter: usize, window: &Range<u64>, detail: &Detail) -> CounterTile {
         let (process, series) = self.tracks.counters[counter];
         let first = self.tracks.all.partition_point(|&(owner, _)| owner < process);
-        let tracks = first..first + self.trace.processes[process].tracks.len();
+        let tracks = first..self.tracks.all.partition_point(|&(owner, _)| owner <= process);
         let mut readings = Vec::new();
         for track in tracks.filter(|&track| self.index.has_counters(track)) {
             let (chunks, mut merger) = (self.chunks_in(track, window), Merger::new(detail.quantum));
@@ -210,10 +221,10 @@ impl Timeline<'_> {
         &self,
         window: &Range<u64>,
         detail: &Detail,
-        rows: [&[usize]; 2],
+        rows: Rows,
         most_messages: usize,
     ) -> Tile {
-        let [tracks, counters] = rows;
+        let Rows { tracks, counters, lanes } = rows;
         let is_shown =
             |m: &Message| [m.from, m.to].iter().any(|&end| tracks.contains(&(end as usize)));
         let trail = || {
@@ -234,23 +245,29 @@ impl Timeline<'_> {
                 .par_iter()
                 .map(|&at| self.counter_tile(at, window, detail))
                 .collect(),
+            samples: self.sample_tiles(lanes, window, detail.quantum),
             messages,
             path,
             is_partial: are_partial.contains(&true),
         }
     }
 
-    pub fn tile(&self, screen: &Screen, tracks: &[usize], counters: &[usize]) -> Tile {
+    pub fn tile(&self, screen: &Screen, rows: Rows) -> Tile {
         // From one pixel to two, and the same at nearby zooms.
         let quantum = screen.pixel_ns().checked_next_power_of_two().unwrap_or(1 << 63);
         let detail =
             Detail { quantum, cell_ns: screen.pixel_ns().saturating_mul(2), may_decode: true };
-        self.tile_of(&screen.window, &detail, [tracks, counters], MAX_MESSAGES)
+        self.tile_of(&screen.window, &detail, rows, MAX_MESSAGES)
     }
 
-    pub fn whole_tile(&self, quantum: u64, tracks: &[usize]) -> Tile {
+    pub fn whole_tile(&self, quantum: u64, tracks: &[usize], lanes: &[usize]) -> Tile {
         let detail = Detail { quantum, cell_ns: quantum, may_decode: true };
         let counters = Vec::from_iter(0..self.tracks.counters.len().min(tracks.len().max(64)));
-        self.tile_of(&(0..self.duration_ns()), &detail, [tracks, &counters], MAX_FILED_MESSAGES)
+        self.tile_of(
+            &(0..self.duration_ns()),
+            &detail,
+            Rows { tracks, counters: &counters, lanes },
+            MAX_FILED_MESSAGES,
+        )
     }
 }
