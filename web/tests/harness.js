@@ -58,9 +58,9 @@ export function build(compiler, source, program) {
   run(compiler, [...flags, "-o", program, resolve(PROGRAMS, source)]);
 }
 
-/** Gives the trace's report. */
+/** Gives the trace's report. It takes no samples, whose number would change the page from run to run. */
 export function record(trace, modules, ...command) {
-  hetscope("record", "-q", "-o", trace, "-t", modules, "--", ...command);
+  hetscope("record", "-q", "-o", trace, "-t", modules, "--sample", "off", "--", ...command);
   return JSON.parse(hetscope("report", "--json", trace));
 }
 

@@ -102,6 +102,7 @@ struct LaneEntry {
     /// That of its calls, if it made any.
     track: Option<usize>,
     name: String,
+    is_empty: bool,
 }
 
 #[derive(Serialize)]
@@ -158,7 +159,7 @@ fn lane_entries(timeline: &Timeline, processes: &mut Vec<ProcessEntry>) -> Vec<L
     // A thread's own track comes before that of its signal handlers.
     let by_thread: HashMap<_, _> = tracks.all.iter().enumerate().rev().filter_map(key).collect();
     let mut untraced = HashMap::new();
-    let entry = |Thread { who, process, monitor, name, program }: &Thread| {
+    let entry = |Thread { who, process, monitor, name, program, has_no_time }: &Thread| {
         let process = process.unwrap_or_else(|| {
             *untraced.entry((*monitor, who.pid)).or_insert_with(|| {
                 let (pid, host) =
@@ -172,7 +173,12 @@ fn lane_entries(timeline: &Timeline, processes: &mut Vec<ProcessEntry>) -> Vec<L
             true => "main thread".into(),
             false => format!("thread {} {name}", who.thread),
         };
-        LaneEntry { process, track: by_thread.get(&(process, who.thread)).copied(), name }
+        LaneEntry {
+            process,
+            track: by_thread.get(&(process, who.thread)).copied(),
+            name,
+            is_empty: *has_no_time,
+        }
     };
     sites.samples.threads().iter().map(entry).collect()
 }

@@ -58,6 +58,7 @@ pub fn round_trip(lab: &Lab) -> anyhow::Result<Vec<Row>> {
         launcher: TWO_RANKS,
         module: Some("mpi"),
         calls: vec![("MPI_Send", 2 * ROUND_TRIPS), ("MPI_Recv", 2 * ROUND_TRIPS)],
+        is_sampled: false,
     };
     let runs = lab.compare(&[Ours, Eztrace], workload)?;
     let time = Row::new("Time added to an MPI round trip", "ns", &[Eztrace], |tool| {

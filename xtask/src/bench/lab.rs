@@ -15,6 +15,9 @@ use super::tool::{TRACE, Tool, Workload};
 /// The C library makes a few calls of its own, such as a `malloc` for `printf`.
 const LIBRARY_CALLS: u64 = 16;
 
+/// Of a run's CPU time, so much may be the recorder's, which is not sampled.
+const START_NS: f64 = 2e8;
+
 pub struct Lab {
     program: PathBuf,
     folder: TempDir,
@@ -62,17 +65,20 @@ impl Lab {
 
     /// Runs a workload once, checks its trace and keeps that as the folder `name`.
     pub fn record(&self, tool: Tool, workload: &Workload, name: &str) -> anyhow::Result<Ran> {
-        let ran = self.run(&tool.command_line(workload))?;
         let (written, kept) = (self.folder.path().join(TRACE), self.folder.path().join(name));
+        if tool == Tool::Perf {
+            fs::create_dir_all(&written)?;
+        }
+        let ran = self.run(&tool.command_line(workload))?;
         fs::create_dir_all(&written)?;
         match tool {
-            Tool::Ours => self.check_calls(workload)?,
+            Tool::Ours => self.check(workload, &ran)?,
             // A peer that failed to trace would look fast.
             Tool::Eztrace | Tool::Uftrace => {
                 let calls: u64 = workload.calls.iter().map(|(_, count)| count).sum();
                 ensure!(size(&written)? > calls, "{} did not record every call", tool.name());
             }
-            Tool::Bare | Tool::Floor => {}
+            Tool::Bare | Tool::Floor | Tool::Perf => {}
         }
         fs::rename(written, kept)?;
         Ok(ran)
@@ -85,12 +91,18 @@ impl Lab {
         fs::remove_dir_all(folder).map(|()| bytes)
     }
 
-    fn check_calls(&self, workload: &Workload) -> anyhow::Result<()> {
+    fn check(&self, workload: &Workload, ran: &Ran) -> anyhow::Result<()> {
         let json = self.run(&format!("hetscope report {TRACE} --json"))?.stdout;
         let report: Value = serde_json::from_str(&json)?;
         for field in ["lost_events", "unmatched_messages"] {
             ensure!(report[field] == 0, "the trace has {} {field}", report[field]);
         }
+        let sampled_ns = report["cpu"]["total_ns"].as_f64().unwrap_or(0.0);
+        ensure!(
+            !workload.is_sampled || sampled_ns + START_NS > ran.cpu_ns / 2.0,
+            "the trace has samples for {sampled_ns} ns of {}",
+            ran.cpu_ns
+        );
         for &(name, made) in &workload.calls {
             let rows = report["functions"].as_array().into_iter().flatten();
             let rows = rows.filter(|row| row["name"] == name);
@@ -140,13 +152,14 @@ impl Lab {
             .map(|ran| ran.stdout)
         };
         Ok(format!(
-            "{} (family {}, model {}), {} cores; EZTrace {}, uftrace {}, Open MPI {}; best of {}.",
+            "{} (family {}, model {}), {} cores; EZTrace {}, uftrace {}, perf {}, Open MPI {}; best of {}.",
             field("model name"),
             field("cpu family"),
             field("model"),
             std::thread::available_parallelism()?,
             version("eztrace")?,
             version("uftrace")?,
+            version("linux-perf")?,
             version("openmpi-bin")?,
             self.rounds
         ))

@@ -12,6 +12,7 @@ pub fn melt(lab: &Lab) -> anyhow::Result<Vec<Row>> {
         module: None,
         // The other counts depend on the version of LAMMPS.
         calls: vec![("MPI_Init", 2), ("MPI_Finalize", 2)],
+        is_sampled: false,
     };
     let runs = lab.compare(&[Ours, Eztrace], workload)?;
     let time = |tool| Ok(runs.best(tool, "Loop time of")? * 1e3);

@@ -6,6 +6,7 @@ mod lab;
 mod lammps;
 mod process;
 mod reading;
+mod sampling;
 mod startup;
 mod table;
 mod threads;
@@ -27,14 +28,22 @@ const MEASURES: &[(&str, Measure)] = &[
     ("mpi", calls::round_trip),
     ("threads", threads::scaling),
     ("startup", startup::delay),
+    ("sampling", sampling::overhead),
     ("report", reading::report),
     ("analysis", analysis::ranks),
     ("viewer", viewer::timeline),
     ("lammps", lammps::melt),
 ];
 
-const PACKAGES: &[&str] =
-    &["eztrace", "uftrace", "openmpi-bin", "libopenmpi-dev", "lammps", "lammps-examples"];
+const PACKAGES: &[&str] = &[
+    "eztrace",
+    "uftrace",
+    "linux-perf",
+    "openmpi-bin",
+    "libopenmpi-dev",
+    "lammps",
+    "lammps-examples",
+];
 
 #[derive(clap::Args)]
 pub struct Arguments {

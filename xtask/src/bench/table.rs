@@ -44,7 +44,7 @@ impl Row {
     }
 
     fn suffix(&self) -> String {
-        if self.unit == "×" { self.unit.into() } else { format!(" {}", self.unit) }
+        if ["×", "%"].contains(&self.unit) { self.unit.into() } else { format!(" {}", self.unit) }
     }
 
     /// To three significant digits.

@@ -9,6 +9,7 @@ pub enum Tool {
     Ours,
     Eztrace,
     Uftrace,
+    Perf,
     /// `programs/floor.c`, which must have been compiled.
     Floor,
 }
@@ -24,6 +25,8 @@ pub struct Workload {
     pub module: Option<&'static str>,
     /// How many calls of these functions the program makes itself.
     pub calls: Vec<(&'static str, u64)>,
+    /// Whether hetscope samples too, as it does by default.
+    pub is_sampled: bool,
 }
 
 /// Shared memory has the shortest round trip, so a tracer's cost shows most.
@@ -37,6 +40,7 @@ impl Tool {
             Tool::Ours => "hetscope",
             Tool::Eztrace => "EZTrace",
             Tool::Uftrace => "uftrace",
+            Tool::Perf => "perf",
             Tool::Floor => "floor",
         }
     }
@@ -45,6 +49,9 @@ impl Tool {
     pub fn command_line(self, workload: &Workload) -> String {
         let prefix = match (self, workload.module) {
             (Tool::Bare, _) => String::new(),
+            (Tool::Ours, _) if workload.is_sampled => {
+                format!("hetscope record -o {TRACE} --quiet --")
+            }
             (Tool::Ours, None) => format!("hetscope record -o {TRACE} --quiet --sample off --"),
             (Tool::Ours, Some(module)) => {
                 format!("hetscope record -o {TRACE} --quiet --sample off -t {module} --")
@@ -52,6 +59,9 @@ impl Tool {
             (Tool::Eztrace, None | Some("mpi")) => format!("eztrace -o {TRACE} -t openmpi"),
             (Tool::Eztrace, Some(module)) => format!("eztrace -o {TRACE} -t {module}"),
             (Tool::Uftrace, _) => format!("uftrace record -d {TRACE} --force"),
+            (Tool::Perf, _) => {
+                format!("perf record -q -F 99 --call-graph dwarf -N -o {TRACE}/perf.data --")
+            }
             (Tool::Floor, _) => "env LD_PRELOAD=./floor".into(),
         };
         format!("{} {prefix} {}", workload.launcher, workload.command)

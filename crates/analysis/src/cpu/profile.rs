@@ -106,6 +106,7 @@ impl<'a> Profile<'a> {
                 }
             }
         }
+        sums.retain(|_, own| own.samples > 0 || own.counts.values().any(|&count| count > 0));
         for (index, mut own) in sums {
             let (thread, cpu_ns) = (&samples.threads()[index as usize], own.counts.remove(&CLOCK));
             let top = own.functions.iter().max_by_key(|&(&function, &ns)| (ns, Reverse(function)));

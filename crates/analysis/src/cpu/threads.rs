@@ -1,8 +1,8 @@
 //! Who the sampled threads are.
 
-use hetscope_trace::definition::{Sampled, SampledId};
+use hetscope_trace::definition::{CPU_TIME, Sampled, SampledId};
 use hetscope_trace::layout::boot_of;
-use hetscope_trace::read::{Process, Trace};
+use hetscope_trace::read::{Definitions, Process, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::report::Who;
@@ -17,6 +17,8 @@ pub struct Thread {
     pub name: String,
     /// Without its folder.
     pub program: String,
+    /// Whether it is known only by its counts of events.
+    pub has_no_time: bool,
 }
 
 #[derive(Default)]
@@ -62,6 +64,8 @@ impl Threads {
         let mut threads = Threads::default();
         for (index, monitor) in trace.monitors.iter().enumerate() {
             let mut indices = FxHashMap::default();
+            let Definitions { counts, tracks, .. } = &monitor.definitions;
+            let clock = tracks.values().find(|track| *track.name == *CPU_TIME.as_bytes());
             for (&id, thread) in &monitor.definitions.sampled {
                 let process = process_of(monitor, thread);
                 if process.is_none() && traced.contains(&identity(monitor, thread)) {
@@ -72,6 +76,9 @@ impl Threads {
                 threads.all.push(Thread {
                     who: Who { rank: rank.map(|it| it.rank), pid: thread.pid, thread: thread.tid },
                     process,
+                    has_no_time: clock
+                        .and_then(|it| counts.get(&(id, it.id)))
+                        .is_some_and(|it| it.sampled == 0),
                     monitor: index,
                     name: String::from_utf8_lossy(&thread.name).into(),
                     program: words::file_name(&String::from_utf8_lossy(&thread.executable)).into(),

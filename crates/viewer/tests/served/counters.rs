@@ -26,7 +26,6 @@ fn written() -> (tempfile::TempDir, [Vec<(u64, f64)>; 2]) {
         script.track.point(time, Point::Counter { series, value });
         values[counter].push((time, value));
         if turn % 100 == 0 {
-            script.track.point(time, Point::Counter { series, value: f64::NAN });
             script.flush();
         }
     }
@@ -39,8 +38,8 @@ fn a_screen_has_its_extremes_and_the_value_that_it_begins_with() {
     let (folder, values) = written();
     let (viewer, dice) = (Viewer::of(folder.path()), &mut Rng::with_seed(2));
     let expected = json!([
-        {"process": 0, "name": "power", "unit": "W"},
-        {"process": 0, "name": "heap", "unit": "B"},
+        {"process": 0, "name": "power", "unit": "W", "is_sensor": false},
+        {"process": 0, "name": "heap", "unit": "B", "is_sensor": false},
     ]);
     assert_eq!(viewer.layout["counters"], expected);
     assert_eq!(viewer.layout["tracks"][1]["lanes"], 0);

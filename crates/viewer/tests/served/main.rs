@@ -16,5 +16,6 @@ mod heat;
 mod jobs;
 mod nonsense;
 mod ranges;
+mod samples;
 mod single;
 mod tiles;
