@@ -50,7 +50,7 @@ test("a click widens a frame of the flame graph, and one on the root goes back",
 
   const isAbove = async (a, b) => (await frame(page, a).boundingBox()).y < (await frame(page, b).boundingBox()).y;
   assert.ok(await isAbove("main", "MPI_Recv"));
-  await press(page, "Traced functions first");
+  await press(page, "Callees first");
   await becomes(() => isAbove("MPI_Recv", "main"), true);
 });
 
