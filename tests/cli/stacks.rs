@@ -24,6 +24,12 @@ fn whole_stacks_by_default_and_none_when_off() {
 }
 
 #[test]
+fn time_in_threads_too_short_to_sample_costs_a_warning() {
+    let command = "hetscope record -o t --sample 2 -- sh -c './stacks plain; ./stacks plain'";
+    sandbox().ok(command).warns(&["most CPU time has no samples"]);
+}
+
+#[test]
 fn an_aligned_frame_and_inlined_functions() {
     let stacks = sandbox().sample("sh -c './stacks plain; ./stacks inlines'");
     stacks.has("stacks;_start;*;main;aligned;leaf", 200);

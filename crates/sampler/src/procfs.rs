@@ -21,6 +21,14 @@ pub fn time_offset_ns() -> i64 {
     }
 }
 
+/// The time outside the kernel of this process's children that have ended, and of theirs.
+pub fn children_user_ns() -> u64 {
+    let line = fs::read_to_string("/proc/self/stat").unwrap_or_default();
+    let field = line.rsplit(')').next().and_then(|rest| rest.split_whitespace().nth(13));
+    let ticks: u64 = field.and_then(|ticks| ticks.parse().ok()).unwrap_or(0);
+    ticks * (1_000_000_000 / rustix::param::clock_ticks_per_second())
+}
+
 pub fn maps(pid: u32) -> io::Result<Vec<u8>> {
     fs::read(format!("/proc/{pid}/maps"))
 }

@@ -29,6 +29,9 @@ const LOOK_UP_PAUSE_NS: u64 = 1_000_000_000;
 /// A loss of fewer records, in percent of the samples, changes no result.
 const SLIGHT_LOSS_PERCENT: u64 = 1;
 
+/// Nobody misses the samples of less CPU time.
+const SLIGHT_NS: u64 = 250_000_000;
+
 pub struct Perf {
     plan: Plan,
     rings: Vec<Ring>,
@@ -48,6 +51,7 @@ struct News {
     /// Each has its counters' tracks and indices.
     childless: FxHashMap<u32, Vec<(TrackId, usize)>>,
     samples: u64,
+    sampled_ns: u64,
     lost: u64,
     next_look_up: u64,
     was_throttled: bool,
@@ -168,13 +172,19 @@ impl Perf {
                 }
             }
         }
-        let News { samples, lost, was_throttled, .. } = self.news;
+        let News { samples, sampled_ns, lost, was_throttled, .. } = self.news;
         if lost * 100 > samples.max(1000) * SLIGHT_LOSS_PERCENT {
             collector.notice(format!(
                 "{lost} of {} CPU samples came faster than they were read, and are lost; record \
                  with a lower --sample, or a higher `ulimit -l`",
                 samples + lost
             ));
+        } else if procfs::children_user_ns() > SLIGHT_NS.max(2 * sampled_ns) {
+            collector.notice(
+                "most CPU time has no samples, as when threads or processes are shorter than the \
+                 time between two; record with a higher --sample"
+                    .into(),
+            );
         }
         if was_throttled {
             collector.notice(
@@ -192,6 +202,7 @@ impl News {
         match (record, track) {
             (Record::Sample(taken), Some(track)) => {
                 self.samples += 1;
+                self.sampled_ns += if track == plan.sampled[0].0 { taken.weight } else { 0 };
                 // The kernel counts these itself, and what matters is who asked it to act.
                 let is_in_kernel = taken.is_in_kernel
                     && (taken.registers.is_none() || !plan.kernels_own.contains(&track));
