@@ -47,7 +47,7 @@ export interface Layout {
   tracks: Track[];
   counters: { process: number; name: string; unit: string; is_sensor: boolean }[];
   /** The sampled threads, each with the track of its calls if it made any. */
-  lanes: { process: number; track: number | null; name: string; is_empty: boolean }[];
+  lanes: { process: number; track: number | null; name: string; is_helper: boolean }[];
   /** The heat map's tracks. */
   units: number[];
   sites: Site[];

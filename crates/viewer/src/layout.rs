@@ -13,6 +13,9 @@ use serde::Serialize;
 
 use crate::timeline::Timeline;
 
+/// A thread that is on a CPU for less than this part of the run is hidden at first.
+const SLIGHT_PART: u64 = 200;
+
 /// Tracks and counters are numbered through the processes in their order, and then the monitors.
 pub struct Tracks {
     /// Each as a process, and an index within that.
@@ -102,7 +105,8 @@ struct LaneEntry {
     /// That of its calls, if it made any.
     track: Option<usize>,
     name: String,
-    is_empty: bool,
+    /// Whether it has no track, and next to no samples.
+    is_helper: bool,
 }
 
 #[derive(Serialize)]
@@ -158,8 +162,8 @@ fn lane_entries(timeline: &Timeline, processes: &mut Vec<ProcessEntry>) -> Vec<L
     };
     // A thread's own track comes before that of its signal handlers.
     let by_thread: HashMap<_, _> = tracks.all.iter().enumerate().rev().filter_map(key).collect();
-    let mut untraced = HashMap::new();
-    let entry = |Thread { who, process, monitor, name, program, has_no_time }: &Thread| {
+    let (mut untraced, slight_ns) = (HashMap::new(), timeline.duration_ns() / SLIGHT_PART);
+    let entry = |Thread { who, process, monitor, name, program, sampled_ns }: &Thread| {
         let process = process.unwrap_or_else(|| {
             *untraced.entry((*monitor, who.pid)).or_insert_with(|| {
                 let (pid, host) =
@@ -173,11 +177,13 @@ fn lane_entries(timeline: &Timeline, processes: &mut Vec<ProcessEntry>) -> Vec<L
             true => "main thread".into(),
             false => format!("thread {} {name}", who.thread),
         };
+        let track = by_thread.get(&(process, who.thread)).copied();
+        let is_slight = |ns| ns == 0 || (who.thread != who.pid && ns < slight_ns);
         LaneEntry {
             process,
-            track: by_thread.get(&(process, who.thread)).copied(),
+            track,
             name,
-            is_empty: *has_no_time,
+            is_helper: track.is_none() && sampled_ns.is_some_and(is_slight),
         }
     };
     sites.samples.threads().iter().map(entry).collect()

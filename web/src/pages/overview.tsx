@@ -21,7 +21,7 @@ function ending({ state, exit_code, signal }: Answers): string {
 
 function facts(layout: Layout, answers?: Answers): string[] {
   const hasRanks = layout.tracks.some((track) => track.rank !== null);
-  const untracked = layout.lanes.filter((lane) => lane.track === null && !lane.is_empty).length;
+  const untracked = layout.lanes.filter((lane) => lane.track === null && !lane.is_helper).length;
   const started = new Date(layout.started_unix_ms).toLocaleString(undefined, {
     dateStyle: "medium",
     timeStyle: "short",

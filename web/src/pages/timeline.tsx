@@ -69,7 +69,7 @@ export function TimelinePage({ trace, layout }: PageProps): JSX.Element {
           {families.has("send") || families.has("receive") ? <Toggle field="arrows" title="Messages" /> : null}
           {hasCalls(layout) && <Toggle field="path" title="Critical path" />}
           {layout.lanes.length > 0 && <Toggle field="samples" title="CPU" />}
-          {layout.tracks.some((track) => track.is_helper) && (
+          {[...layout.tracks, ...layout.lanes].some((row) => row.is_helper) && (
             <Toggle field="helpers" title="Helper threads" usual="off" />
           )}
           {canFold(layout) && <Toggle field="fold" title="Fold" />}

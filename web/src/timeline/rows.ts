@@ -54,9 +54,11 @@ function shownLanes(trace: number, layout: Layout, shown: number[]): number[] {
   if (get("samples") === "off") return [];
   const [tracks, traced] = [new Set(shown), new Set(layout.tracks.map(({ process }) => process))];
   const processes = new Set(shown.map((track) => layout.tracks[track]?.process));
-  return layout.lanes.flatMap(({ process, track, is_empty }, lane) => {
+  return layout.lanes.flatMap(({ process, track, is_helper }, lane) => {
     const isShown = track === null ? processes.has(process) || !traced.has(process) : tracks.has(track);
-    return isShown && !is_empty && (embedded?.lanes[trace]?.has(lane) ?? true) ? [lane] : [];
+    return isShown && (!is_helper || get("helpers") === "on") && (embedded?.lanes[trace]?.has(lane) ?? true)
+      ? [lane]
+      : [];
   });
 }
 

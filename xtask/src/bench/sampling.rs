@@ -10,7 +10,7 @@ pub fn overhead(lab: &Lab) -> anyhow::Result<Vec<Row>> {
     for program in ["stolen", "switches", "startup"] {
         lab.compile("cc", program)?;
     }
-    let lammps = "lmp -in /usr/share/lammps/examples/flow/in.flow.couette -log none";
+    let lammps = "lmp -in /usr/share/lammps/examples/crack/in.crack -log none";
     let workloads = ["./stolen", "./switches", "./startup", lammps].map(|command| Workload {
         command: command.into(),
         is_sampled: true,
@@ -28,7 +28,7 @@ pub fn overhead(lab: &Lab) -> anyhow::Result<Vec<Row>> {
         Row::new("Its trace", "kB", &[Perf], spun)?.times_less(20.0, Perf),
         Row::new("Time that sampling adds to a context switch", "ns", &[Perf], switch)?,
         Row::new("Whole sampling of a trivial program", "ms", &[Bare, Perf], whole)?,
-        Row::new("LAMMPS `couette`, sampled, loop time", "ms", &[Bare, Perf], time)?,
+        Row::new("LAMMPS `crack`, sampled, loop time", "ms", &[Bare, Perf], time)?,
         Row::new("Its trace", "kB", &[Perf], real)?.times_less(20.0, Perf),
     ])
 }

@@ -17,8 +17,8 @@ pub struct Thread {
     pub name: String,
     /// Without its folder.
     pub program: String,
-    /// Whether it is known only by its counts of events.
-    pub has_no_time: bool,
+    /// The time of all its samples, once its monitor has seen it end.
+    pub sampled_ns: Option<u64>,
 }
 
 #[derive(Default)]
@@ -76,9 +76,7 @@ impl Threads {
                 threads.all.push(Thread {
                     who: Who { rank: rank.map(|it| it.rank), pid: thread.pid, thread: thread.tid },
                     process,
-                    has_no_time: clock
-                        .and_then(|it| counts.get(&(id, it.id)))
-                        .is_some_and(|it| it.sampled == 0),
+                    sampled_ns: clock.and_then(|it| Some(counts.get(&(id, it.id))?.sampled)),
                     monitor: index,
                     name: String::from_utf8_lossy(&thread.name).into(),
                     program: words::file_name(&String::from_utf8_lossy(&thread.executable)).into(),

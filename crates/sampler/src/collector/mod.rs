@@ -257,7 +257,9 @@ impl Collector {
         let Some(thread) = self.threads.remove(&tid) else { return };
         let on_cpu_ns = thread.tallies.get(&CLOCK_TRACK).and_then(|clock| clock.counted);
         for (&track, tally) in &thread.tallies {
-            if let Some((thread, (count, running_ns))) = id.zip(tally.counted) {
+            // A reader can thus tell a thread's time without its samples.
+            let sampled = (track == CLOCK_TRACK).then_some((tally.sampled, 0));
+            if let Some((thread, (count, running_ns))) = id.zip(tally.counted.or(sampled)) {
                 let counted = scaled(count, running_ns, on_cpu_ns.map_or(0, |(_, ns)| ns));
                 let counted = counted.saturating_sub(tally.earlier);
                 let count = Count { thread, track, counted, sampled: tally.sampled };

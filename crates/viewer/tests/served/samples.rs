@@ -85,8 +85,8 @@ fn a_lane_shows_each_phase_at_every_zoom() {
         let folder = written(phases);
         let (viewer, dice) = (Viewer::of(folder.path()), &mut Rng::with_seed(1));
         let expected = json!([
-            {"process": 0, "track": 0, "name": "main thread", "is_empty": false},
-            {"process": 2, "track": null, "name": "main thread", "is_empty": false},
+            {"process": 0, "track": 0, "name": "main thread", "is_helper": false},
+            {"process": 2, "track": null, "name": "main thread", "is_helper": false},
         ]);
         assert_eq!(viewer.layout["lanes"], expected);
         assert_eq!(viewer.layout["processes"][2]["name"], "app 7");
