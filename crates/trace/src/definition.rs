@@ -60,6 +60,8 @@ pub enum Definition<'a> {
     Stack(Stack),
     Count(Count),
     Part(Part),
+    Device(Device<'a>),
+    Meter(Meter<'a>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -102,7 +104,8 @@ pub enum TrackKind {
     Handler {
         tid: u32,
     },
-    /// Work on a device, in the process's ticks.
+    /// Work on a device, in the process's ticks. Activities on one track do not overlap, so a
+    /// queue whose own do has several tracks.
     Queue {
         device: u32,
         queue: u64,
@@ -132,7 +135,7 @@ pub struct Module<'a> {
     pub build_id: Cow<'a, [u8]>,
 }
 
-/// A traced function or a kernel. It is also the site of its calls that have no known caller.
+/// A traced function, a range, or a kernel, whose name may be mangled. It is also the site of its calls that have no known caller.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Function<'a> {
     pub id: SiteId,
@@ -265,6 +268,25 @@ pub struct Count {
 pub struct Part {
     pub series: SeriesId,
     pub whole: SeriesId,
+}
+
+/// The device that a process's queues know by this number.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Device<'a> {
+    pub number: u32,
+    pub name: Cow<'a, str>,
+    /// A PCI address such as `0000:65:00.0`, or [`CPU_BUS`], or empty if it is unknown.
+    pub bus: Cow<'a, str>,
+}
+
+/// The place of a device that is the host's own processors.
+pub const CPU_BUS: &str = "cpu";
+
+/// A series gives the watts of the device at this place, or of one of the processors.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Meter<'a> {
+    pub series: SeriesId,
+    pub bus: Cow<'a, str>,
 }
 
 /// How a process's recording ended.

@@ -63,14 +63,6 @@ pub enum Note<'a> {
     },
     /// A path or another string argument.
     Text(&'a [u8]),
-    /// The call launched device work. `launch` is unique in the process.
-    Launched {
-        launch: u64,
-    },
-    /// The device activity was launched by the call with the same `launch`.
-    LaunchedBy {
-        launch: u64,
-    },
 }
 
 /// Something that happened at one moment.
@@ -110,8 +102,6 @@ impl<'a> Note<'a> {
             }
             Note::Cancelled { request } => (Kind::CANCELLED, [request; 4], 1, &[]),
             Note::Started { request } => (Kind::STARTED, [request; 4], 1, &[]),
-            Note::Launched { launch } => (Kind::LAUNCHED, [launch; 4], 1, &[]),
-            Note::LaunchedBy { launch } => (Kind::LAUNCHED_BY, [launch; 4], 1, &[]),
             Note::Text(text) => {
                 let text = &text[..text.len().min(MAX_TEXT_BYTES)];
                 (Kind::TEXT, [0; 4], text.len().div_ceil(8), text)
@@ -133,8 +123,6 @@ impl<'a> Note<'a> {
             (Kind::CANCELLED, &[request, ..]) => Note::Cancelled { request },
             (Kind::STARTED, &[request, ..]) => Note::Started { request },
             (Kind::TEXT, _) => Note::Text(body.as_bytes().get(..head.id() as usize)?),
-            (Kind::LAUNCHED, &[launch, ..]) => Note::Launched { launch },
-            (Kind::LAUNCHED_BY, &[launch, ..]) => Note::LaunchedBy { launch },
             _ => return None,
         })
     }

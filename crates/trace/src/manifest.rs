@@ -15,6 +15,9 @@ const MAX_BYTES: u64 = 64 << 20;
 pub struct Manifest {
     pub hetscope_trace_format: u32,
     pub written_by: String,
+    /// The tool that recorded it, if that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported_from: Option<String>,
     pub command: Vec<String>,
     pub modules: Vec<String>,
     pub host: String,

@@ -53,10 +53,6 @@ impl Kind {
     pub const STARTED: Kind = Kind(18);
     /// `[bytes..]`, as many as the id says.
     pub const TEXT: Kind = Kind(19);
-    /// `[launch]`
-    pub const LAUNCHED: Kind = Kind(20);
-    /// `[launch]`
-    pub const LAUNCHED_BY: Kind = Kind(21);
 
     // Points begin with their time.
     /// `[time]`

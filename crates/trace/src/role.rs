@@ -85,6 +85,29 @@ roles! {
     PREFIX = 46, "comm,root,bytes,request,error";
     /// A send that is not complete before its receive is posted.
     SEND_SYNCHRONOUS = 47, "comm,peer,tag,bytes,request,error";
+
+    /// A call of a device's API. `error` is the API's own code, and 0 unless the call failed.
+    DEVICE_CALL = 48, "error";
+    /// Hands work to a device, and may wait for it. `launch` is not 0, and is unique in the process
+    /// but for a call of the same API inside it. `event` is an object that it makes, or 0.
+    LAUNCH = 49, "error,launch,event";
+    /// Waits for work on a device.
+    DEVICE_WAIT = 50, "error";
+    /// Makes an object with one reference. `bytes` is the memory that it takes, or 0.
+    CREATE = 51, "error,object,bytes";
+    RETAIN = 52, "error,object";
+    RELEASE = 53, "error,object";
+    /// A stretch of the program that it has named itself, or an operator of its framework.
+    RANGE = 54, "";
+
+    /// On a queue. `launch` is that of the call that launched it, or 0. The grid counts blocks, and
+    /// `block` is made by [`pack_block`]. What is unknown is 0.
+    KERNEL = 56, "launch,grid_x,grid_y,grid_z,block,registers,shared_bytes";
+    /// A copy or a fill, on a queue.
+    TRANSFER = 57, "launch,bytes";
+    /// A kernel that talks to other devices. With a `comm`, it ends on no member before it has
+    /// begun on all, and every member has those of the `comm` in the same order.
+    DEVICE_COMMUNICATION = 58, "launch,grid_x,grid_y,grid_z,block,registers,shared_bytes,comm";
 }
 
 /// The `peer` or `tag` of a receive that takes any.
@@ -92,7 +115,38 @@ pub const ANY: i64 = -1;
 /// The `peer` of a call that moves no message.
 pub const NOBODY: i64 = -2;
 
+const BLOCK_BITS: u64 = 21;
+
+/// The threads of a block along x, y and z, as one argument.
+pub fn pack_block(sizes: [u64; 3]) -> u64 {
+    sizes.iter().rfold(0, |word, &size| word << BLOCK_BITS | size.min((1 << BLOCK_BITS) - 1))
+}
+
+pub fn unpack_block(word: u64) -> [u64; 3] {
+    [0, 1, 2].map(|axis| (word >> (axis * BLOCK_BITS)) % (1 << BLOCK_BITS))
+}
+
+/// The names of transfers, which are the same for every API.
+pub mod transfer {
+    pub const TO_DEVICE: &str = "copy to device";
+    pub const TO_HOST: &str = "copy to host";
+    pub const ON_DEVICE: &str = "copy on device";
+    pub const TO_PEER: &str = "copy to peer";
+    pub const ON_HOST: &str = "copy on host";
+    pub const FILL: &str = "fill";
+    /// The host gets at a device's memory, and lets go of it.
+    pub const MAP: &str = "map";
+    pub const UNMAP: &str = "unmap";
+    /// Of no known direction.
+    pub const OTHER: &str = "copy";
+}
+
 impl Role {
+    /// Whether its first argument is the error of a device's API.
+    pub fn is_device_call(self) -> bool {
+        (Role::DEVICE_CALL.0..=Role::RELEASE.0).contains(&self.0)
+    }
+
     /// Whether the call says nothing but its times in a process that has one thread.
     pub fn is_plain_when_alone(self) -> bool {
         (Role::PLAIN.0..=Role::THREAD_JOIN.0).contains(&self.0)

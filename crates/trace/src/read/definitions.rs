@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use crate::definition::{
-    ClockPoint, CommId, Communicator, Count, Definition, End, Function, Label, LabelId, Members,
-    Module, ModuleId, Names, Part, Place, ProcessInfo, Rank, RankRun, Sampled, SampledId, Sampling,
-    Series, SeriesId, Site, SiteId, SourceFrame, Stack, StackId, Track, TrackId,
+    ClockPoint, CommId, Communicator, Count, Definition, Device, End, Function, Label, LabelId,
+    Members, Meter, Module, ModuleId, Names, Part, Place, ProcessInfo, Rank, RankRun, Sampled,
+    SampledId, Sampling, Series, SeriesId, Site, SiteId, SourceFrame, Stack, StackId, Track,
+    TrackId,
 };
 
 /// Stacks deeper than this are shown without their outer callers.
@@ -35,6 +36,8 @@ pub struct Definitions {
     pub counts: BTreeMap<(SampledId, TrackId), Count>,
     /// For each series that is a part of another, that one.
     pub wholes: BTreeMap<SeriesId, SeriesId>,
+    pub devices: BTreeMap<u32, Device<'static>>,
+    pub meters: BTreeMap<SeriesId, Meter<'static>>,
 }
 
 /// One side of a communicator.
@@ -86,6 +89,8 @@ impl Definitions {
             Definition::Series(series) => drop(self.series.insert(series.id, series)),
             Definition::Label(label) => drop(self.labels.insert(label.id, label)),
             Definition::End(end) => self.end = end,
+            Definition::Device(device) => drop(self.devices.insert(device.number, device)),
+            Definition::Meter(meter) => drop(self.meters.insert(meter.series, meter)),
             Definition::Notice(text) => drop(self.notices.insert(text.into())),
             Definition::Sampling(sampling) => self.sampling = Some(sampling),
             Definition::Sampled(thread) => drop(self.sampled.insert(thread.id, thread)),
@@ -124,6 +129,8 @@ impl Definitions {
         all.extend(
             self.wholes.iter().map(|(&series, &whole)| Definition::Part(Part { series, whole })),
         );
+        all.extend(self.devices.values().cloned().map(Definition::Device));
+        all.extend(self.meters.values().cloned().map(Definition::Meter));
         all.extend(self.names.iter().map(|(&place, frames)| {
             Definition::Names(Names { place, frames: Cow::Borrowed(frames) })
         }));

@@ -16,8 +16,6 @@ pub fn notes(text: &[u8], [a, b, c, d]: [u64; 4]) -> [Note<'_>; 6] {
         Note::Cancelled { request: a },
         Note::Started { request: b },
         Note::Text(text),
-        Note::Launched { launch: c },
-        Note::LaunchedBy { launch: d },
     ]
 }
 
