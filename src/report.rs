@@ -27,6 +27,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let report = input::analyse(&arguments.trace.map_or_else(input::newest, Ok)?, &filter)?;
     report.warnings.iter().for_each(|warning| output::warn(warning));
     if report.calls == 0
+        && report.kernels.is_empty()
         && report.cpu.as_ref().is_none_or(|cpu| cpu.functions.is_empty())
         && !filter.is_empty()
     {

@@ -1,6 +1,6 @@
 //! What a report opens with: findings, waits, the critical path, and where a hung job is.
 
-use hetscope_analysis::report::{Report, WaitKind, WaitRow, Who};
+use hetscope_analysis::report::{OWN_CODE, Report, WaitKind, WaitRow, Who};
 use hetscope_analysis::words::{self, duration, percent, site};
 
 use super::count;
@@ -51,7 +51,9 @@ pub fn stuck(page: &mut Page, report: &Report) {
 
 fn cause(wait: &WaitRow) -> String {
     match wait.cause_pid.zip(wait.cause_thread) {
-        Some((pid, thread)) => words::who(Who { rank: wait.cause_rank, pid, thread }),
+        // A queue's cause is a queue too, and goes by its rank.
+        Some((pid, 0)) => super::process(wait.cause_rank, pid),
+        Some((pid, thread)) => words::who(Who { rank: wait.cause_rank, pid, thread, queue: None }),
         None => "others".into(),
     }
 }
@@ -71,6 +73,7 @@ pub fn waits(page: &mut Page, report: &Report) {
             WaitKind::Collective => "collective",
             WaitKind::Lock => "lock",
             WaitKind::Barrier => "barrier",
+            WaitKind::DeviceIdle | WaitKind::NoOverlap => "device",
         };
         vec![
             words::who(wait.who),
@@ -114,14 +117,14 @@ pub fn critical_path(page: &mut Page, report: &Report) {
         .functions
         .iter()
         .filter(|row| row.ns >= least)
-        .map(|row| share(&row.name, row.ns))
+        .map(|row| share(&words::kernel(&row.name), row.ns))
         .collect()));
     let sites: Vec<_> = path.sites.iter().filter(|row| row.ns >= least).collect();
     let rows = sites.into_iter().map(|row| {
         let what = match (&row.before, &row.location.site) {
             (Some(call), _) => format!("code before {call}"),
-            (None, None) => "code before the end".into(),
-            (None, Some(_)) => row.name.clone(),
+            (None, None) if row.name == OWN_CODE => "code before the end".into(),
+            (None, _) => words::kernel(&row.name),
         };
         let place = row.location.site.as_ref().map_or(String::new(), |_| site(&row.location));
         vec![what, place, duration(row.ns), percent(row.ns, path.length_ns)]

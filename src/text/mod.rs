@@ -3,13 +3,14 @@
 mod answers;
 mod changes;
 mod cpu;
+mod devices;
 mod energy;
 mod page;
 mod profile;
 mod resources;
 
 use hetscope_analysis::report::{Report, RunState};
-use hetscope_analysis::words::duration;
+use hetscope_analysis::words::{duration, site};
 
 pub use self::changes::diff;
 pub use self::page::{Column, Page, Style};
@@ -61,7 +62,17 @@ fn overview(report: &Report) -> String {
         (_, _, Some(code @ 1..)) => format!(", then exit status {code}"),
         _ => String::new(),
     };
+    let launches: u64 = report.kernels.iter().map(|row| row.launches).sum();
+    let kernels = counted(launches as usize, "kernel", "kernels");
     match report.calls {
+        0 if launches > 0 => {
+            format!("{kernels} by {who} in {}{ending}", duration(report.duration_ns))
+        }
+        calls if launches > 0 => format!(
+            "{} and {kernels} by {who} in {}{ending}",
+            counted(calls as usize, "call", "calls"),
+            duration(report.duration_ns)
+        ),
         0 if report.samples > 0 || report.modules.is_empty() => format!(
             "{} in {}{ending}",
             counted(report.samples as usize, "CPU sample", "CPU samples"),
@@ -83,9 +94,16 @@ pub fn summary(report: &Report, width: usize) -> String {
     answers::findings(&mut page, report, 3);
     if report.stuck.is_some() {
         answers::stuck(&mut page, report);
+    } else if report.findings.is_empty() && !report.kernels.is_empty() {
+        devices::kernels(&mut page, report, 5);
     } else if report.findings.is_empty() {
         profile::top_sites(&mut page, report);
         cpu::top_functions(&mut page, report);
+    }
+    let failed: u64 = report.failed_calls.iter().map(|row| row.count).sum();
+    if let Some(most) = report.failed_calls.first() {
+        let calls = counted(failed as usize, "call of a device's API", "calls of devices' APIs");
+        page.remark(&format!("{calls} failed, such as {} at {}.", most.name, site(&most.location)));
     }
     energy::total(report).into_iter().for_each(|total| page.remark(&format!("Energy: {total}")));
     page.sentence(&format!("For more: {}", command_line(["hetscope", "report", &report.trace])));
@@ -93,7 +111,10 @@ pub fn summary(report: &Report, width: usize) -> String {
 }
 
 pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
-    page.sentence(&command_line(report.command.iter().map(String::as_str)));
+    page.sentence(&match (&report.imported_from, report.command.is_empty()) {
+        (Some(tool), true) => format!("{}, from {tool}", report.trace),
+        _ => command_line(report.command.iter().map(String::as_str)),
+    });
     page.sentence(&match is_filtered {
         true => format!(
             "The filters select {}; the run took {}",
@@ -118,6 +139,9 @@ pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
     if !is_filtered {
         answers::efficiency(page, report);
     }
+    devices::usage(page, report);
+    devices::work(page, report);
+    devices::mistakes(page, report);
     answers::waits(page, report);
     if !is_filtered {
         answers::critical_path(page, report);
@@ -125,7 +149,6 @@ pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
     cpu::profile(page, report);
     profile::functions(page, report);
     profile::sites(page, report);
-    resources::kernels(page, report);
     profile::processes(page, report);
     profile::messages(page, report);
     resources::files(page, report);

@@ -1,4 +1,4 @@
-//! The tables of kernels, files and the heap.
+//! The tables of files and the heap.
 
 use hetscope_analysis::report::Report;
 use hetscope_analysis::words::{bytes, duration, site};
@@ -6,17 +6,6 @@ use hetscope_analysis::words::{bytes, duration, site};
 use super::count;
 use super::page::Column::{Extra, Name, Number};
 use super::page::Page;
-
-pub fn kernels(page: &mut Page, report: &Report) {
-    if !report.kernels.is_empty() {
-        page.heading("Kernels");
-        let rows = report
-            .kernels
-            .iter()
-            .map(|row| vec![row.name.clone(), count(row.launches), duration(row.total_ns)]);
-        page.table(&[Name("kernel"), Number("launches"), Number("total")], rows);
-    }
-}
 
 pub fn files(page: &mut Page, report: &Report) {
     if !report.files.is_empty() {

@@ -4,13 +4,13 @@ use hetscope_trace::read::Trace;
 use rayon::prelude::*;
 
 use crate::cpu::computing::Question;
+use crate::device::findings::Evidence;
 use crate::graph::{Graph, StepReader};
 use crate::layout::{Layout, TrackIndex};
 use crate::path::{self, Shares};
 use crate::replay::Plan;
 use crate::report::{CriticalPath, Finding, WaitRow};
-use crate::scan::Context;
-use crate::traffic::Traffic;
+use crate::scan::{Context, Totals};
 use crate::trail::Trail;
 use crate::waits::Waits;
 use crate::{Progress, findings, fixes};
@@ -69,7 +69,7 @@ pub fn find(
     trace: &Trace,
     context: &Context,
     graph: &Graph,
-    traffic: &Traffic,
+    totals: &Totals,
     working_ns: Option<u64>,
     trail: Option<&mut Trail>,
     progress: Progress,
@@ -79,7 +79,7 @@ pub fn find(
     let stretches = path::walk(graph, &waits.edges, waits.trail.take());
     let run_ns = graph.run_ns();
     let least = findings::worthwhile(working_ns.unwrap_or(run_ns));
-    let fixes = fixes::propose(layout, &waits.tracks, traffic, least);
+    let fixes = fixes::propose(layout, &waits.tracks, &totals.traffic, least);
     let plan = Plan::new(&fixes, &waits.tracks, context.sites);
 
     let read_track = |track: TrackIndex| {
@@ -99,7 +99,7 @@ pub fn find(
 
     let (savings, together) = plan.replay(graph, layout, progress);
     let samples = Question { trace, samples: &context.sites.samples, layout, graph };
-    let findings = findings::findings(
+    let mut findings = findings::findings(
         context,
         &samples,
         &waits.tracks,
@@ -109,8 +109,12 @@ pub fn find(
         run_ns,
     );
     // Programs that only start each other are no parallel run that could be called balanced.
-    let tied_in =
-        |process| layout.tracks(process).filter(|&track| graph.track(track).is_tied).count();
+    let tied_in = |process| {
+        layout
+            .tracks(process)
+            .filter(|&track| graph.track(track).is_tied && layout.who(track).queue.is_none())
+            .count()
+    };
     let ranks = layout.jobs.iter().map(|job| job.ranks.len());
     let tied = (0..layout.processes.len() as u32).map(tied_in).chain(ranks).max().unwrap_or(0);
     let saving_ns = match &findings[..] {
@@ -118,7 +122,23 @@ pub fn find(
         [only] => only.saving_ns,
         [best, ..] => together.max(best.saving_ns),
     };
-    let verdict = findings::verdict(&findings, saving_ns, &waits.tracks, tied, run_ns);
+    let devices = Evidence {
+        context,
+        sums: &totals.devices,
+        samples: &samples,
+        waits: &waits.tracks,
+        run_ns,
+    };
+    let of_devices = devices.findings(least);
+    // A rank that is late may be so by its device, so the two kinds of saving are not added.
+    let saving_ns =
+        saving_ns.max(of_devices.iter().map(|it| it.saving_ns).fold(0, u64::saturating_add));
+    let is_bound = !of_devices.is_empty();
+    findings.extend(of_devices);
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.saving_ns));
+    let verdict = (devices.verdict().filter(|_| findings.is_empty())).or_else(|| {
+        findings::verdict(&findings, (saving_ns, is_bound), &waits.tracks, tied, run_ns)
+    });
     Causes {
         verdict: verdict.filter(|_| context.selection.is_all),
         saving_ns,

@@ -35,11 +35,16 @@ pub fn distortion<'a>(
     ))
 }
 
-pub fn missing_ranks(ranges: &[[u32; 2]]) -> Option<String> {
+pub fn missing_ranks(ranges: &[[u32; 2]], is_imported: bool) -> Option<String> {
+    let remedy = match is_imported {
+        true => "name a folder with every rank's file to have them all",
+        false => {
+            "every node must be able to write to the trace's folder and to read hetscope's own files"
+        }
+    };
     (!ranges.is_empty()).then(|| {
         format!(
-            "the trace has no data for {}, so waits for and by what is missing are left out; every \
-             node must be able to write to the trace's folder and to read hetscope's own files",
+            "the trace has no data for {}, so waits for and by what is missing are left out; {remedy}",
             words::ranges("rank", ranges)
         )
     })

@@ -47,6 +47,8 @@ impl RankTime {
 pub fn of_longest_job(layout: &Layout, times: &[Option<RankTime>]) -> Option<Efficiency> {
     let efficiencies = layout.jobs.iter().filter_map(|job| {
         let ranks = || job.ranks.values().filter_map(|&process| times[process as usize]);
+        // The ranks of other tools' traces may make no MPI call.
+        ranks().find(|time| time.track.is_some())?;
         let useful = || ranks().map(|time| time.length().saturating_sub(time.in_mpi) as f64);
         let runtime_ns = ranks().map(|time| time.length()).max().filter(|&ns| ns > 0)?;
         let most = useful().reduce(f64::max).filter(|&most| most > 0.0)?;

@@ -116,7 +116,7 @@ fn leading(sums: impl Iterator<Item = (TrackIndex, u64)>) -> Vec<(TrackIndex, u6
     sums
 }
 
-fn in_words(computing: &Computing) -> String {
+pub fn in_words(computing: &Computing) -> String {
     let Computing { name, location, share, .. } = computing;
     let line = location.line.map(|_| format!(" at {}", words::site(location))).unwrap_or_default();
     format!(", {} in {name}{line}", if *share > 0.5 { "mostly" } else { "above all" })
@@ -267,7 +267,7 @@ fn finding(
 /// One sentence on the run as a whole, unless it has no ranks or threads that could wait.
 pub fn verdict(
     findings: &[Finding],
-    saving_ns: u64,
+    (saving_ns, is_upper_bound): (u64, bool),
     tracks: &[TrackWaits],
     tied: usize,
     run_ns: u64,
@@ -280,7 +280,9 @@ pub fn verdict(
         tracks.iter().map(|track| track.idle_ns).max().unwrap_or(0),
         run_ns / 100 * BALANCED_PERCENT,
     );
-    let saved = |ns| format!("{} of the run's {}", words::duration(ns), words::duration(run_ns));
+    let up_to = if is_upper_bound { "up to " } else { "" };
+    let saved =
+        |ns| format!("{up_to}{} of the run's {}", words::duration(ns), words::duration(run_ns));
     Some(match findings {
         [] if tied < 2 => return None,
         [] if most <= slight && idle > slight => format!(

@@ -6,7 +6,7 @@ use hetscope_trace::definition::TrackKind;
 use hetscope_trace::read::Process;
 use rustc_hash::FxHashMap;
 
-use crate::report::Who;
+use crate::report::{Queue, Who};
 
 /// An index into the trace's processes.
 pub type ProcessIndex = u32;
@@ -134,6 +134,10 @@ impl<'a> Layout<'a> {
             rank: process.definitions.rank.map(|rank| rank.rank),
             pid: process.definitions.info.as_ref().map_or(0, |info| info.pid),
             thread: process.thread_id((track - self.tracks(owner).start) as usize).unwrap_or(0),
+            queue: match self.kind(track) {
+                Some(TrackKind::Queue { device, queue }) => Some(Queue { device, queue }),
+                _ => None,
+            },
         }
     }
 

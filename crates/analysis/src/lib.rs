@@ -8,6 +8,7 @@ mod causes;
 mod cautions;
 mod clocks;
 pub mod cpu;
+mod device;
 pub mod diff;
 mod efficiency;
 mod energy;
@@ -47,7 +48,7 @@ use crate::filter::Selection;
 pub use crate::filter::{Filter, Pattern};
 use crate::graph::{Correction, Graph};
 use crate::layout::Layout;
-use crate::report::{HostClock, KernelRow, Report, RunState};
+use crate::report::{HostClock, Report, RunState};
 use crate::scan::{Channels, Context, Scanned, Totals};
 use crate::sites::Sites;
 use crate::spool::Spool;
@@ -143,8 +144,9 @@ fn read(
     let context = Context { layout, sites, selection, spool: &spool, channels };
     let indices = (0..trace.processes.len() as u32).into_par_iter();
     let mut scanned: Vec<Scanned> =
-        indices.map(|index| scan::process(&context, index, &totals, progress)).collect();
-    let totals = totals.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+        indices.map(|index| scan::process(trace, &context, index, &totals, progress)).collect();
+    let mut totals = totals.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+    totals.devices.devices.sort_by_key(|row| (row.rank, row.pid, row.device));
     let mut graph = Graph {
         spool,
         channels: channels.ends(),
@@ -174,7 +176,7 @@ fn read(
         trace,
         &context,
         &graph,
-        &totals.traffic,
+        &totals,
         efficiency.map(|e| e.runtime_ns),
         trail,
         progress,
@@ -196,6 +198,7 @@ fn read(
         (cpu::Profile::read(trace, &sites.samples, filter), energy::read(trace, filter));
     let missing_ranks = layout.missing_ranks();
     let busiest = scanned.iter().map(|process| (&process.row, process.busiest_calls));
+    let is_imported = trace.manifest.imported_from.is_some();
     let mut seen = BTreeSet::new();
     let warnings = (trace.warnings.iter().map(ToString::to_string))
         .chain(sites.warnings.iter().cloned())
@@ -203,12 +206,12 @@ fn read(
             totals.damage.iter().chain(&cpu.damage).chain(&energy.damage).map(ToString::to_string),
         )
         .chain(trace.loss.any().map(|loss| loss.to_string()))
-        .chain(cautions::missing_ranks(&missing_ranks))
+        .chain(cautions::missing_ranks(&missing_ranks, is_imported))
         .chain(graph.spool.error().map(cautions::no_spool))
         .chain(cautions::reversed_messages(causes.reversed_messages))
         .chain(
             cautions::distortion(busiest, &trace.manifest.modules, duration_ns)
-                .filter(|_| selection.is_all),
+                .filter(|_| selection.is_all && !is_imported),
         )
         .filter(|warning| seen.insert(warning.clone()))
         .collect();
@@ -216,16 +219,12 @@ fn read(
     let finish = trace.manifest.finish;
     let is_running = trace.sources().any(|p| p.definitions.end.ending == Ending::Running);
     let functions = totals.profile.functions(sites);
-    let kernel = |row: report::FunctionRow| KernelRow {
-        name: row.name,
-        launches: row.times.calls,
-        total_ns: row.times.total_ns,
-    };
     let has_rank = |rank| filter.has_rank(Some(rank));
     let report = Report {
         trace: trace.folder.to_string_lossy().into(),
         command: trace.manifest.command.clone(),
         modules: trace.manifest.modules.clone(),
+        imported_from: trace.manifest.imported_from.clone(),
         state: match finish {
             _ if is_running => RunState::Running,
             Some(_) => RunState::Finished,
@@ -250,7 +249,12 @@ fn read(
         stuck,
         functions,
         sites: totals.profile.sites(sites),
-        kernels: totals.kernels.functions(sites).into_iter().map(kernel).collect(),
+        kernels: totals.devices.kernel_rows(sites, filter),
+        transfers: totals.devices.transfer_rows(sites, filter),
+        device_losses: totals.devices.loss_rows(sites),
+        devices: totals.devices.devices,
+        failed_calls: totals.mistakes.failure_rows(sites),
+        leaked_objects: totals.mistakes.leak_rows(sites),
         unfinished: scanned
             .iter_mut()
             .flat_map(|process| std::mem::take(&mut process.unfinished))

@@ -7,13 +7,10 @@ use rustc_hash::FxHashMap;
 
 use crate::graph::{Graph, Step};
 use crate::layout::{Layout, TrackIndex};
-use crate::report::{CriticalPath, PathFunction, PathSite, PathThread};
+use crate::report::{CriticalPath, OWN_CODE, PathFunction, PathSite, PathThread};
 use crate::sites::{SiteIndex, Sites};
 use crate::spool::Stream;
 use crate::trail::{Stretch, Trail};
-
-/// The name under which time outside traced calls is listed.
-const OWN_CODE: &str = "(own code)";
 
 /// Walks back from the run's end, and at each wait goes over to its cause. Returns each track's
 /// stretches on the path, as start and length, the last first.

@@ -151,11 +151,16 @@ pub fn callers(definitions: &Definitions, id: SiteId) -> Vec<Location> {
 fn describe(definitions: &Definitions, id: SiteId) -> Option<Site> {
     let (function, places) = definitions.stack(id);
     let users = frames(definitions, &places).find(|(is_users, _)| *is_users);
-    let is_users = users.is_some();
+    // Other tools' traces have calls with no stack.
+    let is_on_host = function?.role.is_device_call() || function?.role == Role::RANGE;
+    let is_users = users.is_some() || (places.is_empty() && is_on_host);
     let location =
         users.or_else(|| frames(definitions, &places).next()).map(|(_, locate)| locate());
     Some(Site {
-        name: function?.name.to_string(),
+        name: match function?.role {
+            Role::KERNEL | Role::DEVICE_COMMUNICATION => demangle_kernel(&function?.name),
+            _ => function?.name.to_string(),
+        },
         module: function?.api.to_string(),
         role: function?.role,
         location: location.unwrap_or_default(),
@@ -163,6 +168,13 @@ fn describe(definitions: &Definitions, id: SiteId) -> Option<Site> {
         is_for_runtime: [Role::ALLOCATE, Role::REALLOCATE].contains(&function?.role)
             && is_runtimes_own(definitions, places.first()),
     })
+}
+
+fn demangle_kernel(name: &str) -> String {
+    match name.starts_with("_Z") {
+        true => hetscope_symbols::demangle(name.strip_suffix(".kd").unwrap_or(name)),
+        false => name.into(),
+    }
 }
 
 /// Whether a block that is allocated from here stays the library's, unlike those that `new`,

@@ -1,6 +1,7 @@
 //! Numbers, places and lists as sentences have them.
 
-use crate::report::{Location, Who};
+use crate::report::{DeviceRow, Location, Queue, Who};
+use crate::sites::bare_name;
 
 /// Three significant digits, in the unit that `units` give for each power of 1,000.
 fn scaled(value: u64, units: &[&str]) -> String {
@@ -83,11 +84,38 @@ pub fn numbers(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
 
 /// A rank's main thread goes by its rank.
 pub fn who(who: Who) -> String {
+    if let Some(Queue { device, queue }) = who.queue {
+        return match who.rank {
+            Some(rank) => format!("rank {rank}'s queue {queue}"),
+            None => format!("queue {queue} of device {device}"),
+        };
+    }
     match who.rank {
         Some(rank) if who.thread == who.pid => format!("rank {rank}"),
         Some(rank) => format!("rank {rank}'s thread {}", who.thread),
         None => format!("thread {}", who.thread),
     }
+}
+
+pub fn device(row: &DeviceRow) -> String {
+    let own = format!("{} {}", if row.is_cpu { "device" } else { "GPU" }, row.device);
+    row.rank.map_or(own.clone(), |rank| format!("rank {rank}'s {own}"))
+}
+
+/// A kernel's name without its result, parameters and template arguments.
+pub fn kernel(name: &str) -> String {
+    // Ranges and transfers have spaces in their names, and no parameters.
+    let name = if name.ends_with(')') { bare_name(name) } else { name };
+    let (mut short, mut depth) = (String::new(), 0_u32);
+    for letter in name.chars() {
+        match (letter, depth) {
+            ('<', 0) => short += "<…>",
+            (_, 0) => short.push(letter),
+            _ => {}
+        }
+        depth = (depth + u32::from(letter == '<')).saturating_sub((letter == '>').into());
+    }
+    if depth == 0 && short.len() <= name.len() { short } else { name.into() }
 }
 
 pub fn group(members: &[Who]) -> String {
@@ -123,6 +151,18 @@ mod tests {
     fn amounts_have_three_digits() {
         let values = [0.0, 0.012_34, 0.9999, -5.55, 45.67, 4321.0, 7_890_000.0];
         assert_eq!(values.map(amount), ["0", "0.0123", "1.00", "-5.55", "45.7", "4321", "7.89 M"]);
+    }
+
+    #[test]
+    fn kernels_go_by_their_bare_names() {
+        for (name, short) in [
+            ("void at::gemm<float, Op<2> >(float*, int)", "at::gemm<…>"),
+            ("scale<2>(int)", "scale<2>"),
+            ("copy to host", "copy to host"),
+            ("a < b", "a < b"),
+        ] {
+            assert_eq!(kernel(name), short);
+        }
     }
 
     #[test]

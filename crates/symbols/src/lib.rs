@@ -16,6 +16,7 @@ use hetscope_trace::definition::{Module, Place};
 use hetscope_trace::read::Definitions;
 
 use crate::binary::Binary;
+pub use crate::demangle::demangle;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SymbolError {

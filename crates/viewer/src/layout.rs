@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use hetscope_analysis::cpu::Thread;
-use hetscope_analysis::report::{Location, Who};
+use hetscope_analysis::report::{Location, Queue, Who};
 use hetscope_analysis::sites::Site;
 use hetscope_analysis::words;
 use hetscope_trace::definition::{SeriesId, TrackKind};
@@ -221,6 +221,10 @@ impl<'a> Layout<'a> {
                     rank: process.definitions.rank.map(|rank| rank.rank),
                     pid: process.definitions.info.as_ref().map_or(0, |info| info.pid),
                     thread: process.thread_id(at).unwrap_or(0),
+                    queue: match kind(process, at) {
+                        Some(TrackKind::Queue { device, queue }) => Some(Queue { device, queue }),
+                        _ => None,
+                    },
                 },
                 lanes: index
                     .lanes(number)

@@ -1,11 +1,12 @@
 //! What a late thread computes, beyond what its partners do, in the work that a finding blames.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use hetscope_trace::read::Trace;
 
 use super::{CLOCK, Samples};
-use crate::graph::{Graph, StepReader};
+use crate::graph::{Correction, Graph, StepReader};
 use crate::layout::{Layout, TrackIndex};
 use crate::report::Computing;
 use crate::sites::SiteIndex;
@@ -44,44 +45,60 @@ impl Work {
 }
 
 impl Question<'_> {
-    /// A track's work before these sites, unless it was not sampled at all.
-    fn work(&self, track: TrackIndex, sites: &[SiteIndex]) -> Option<Work> {
-        let Question { trace, samples, layout, graph } = *self;
+    /// A track's work in these times, which are in order, unless it was not sampled at all.
+    fn work_in(
+        &self,
+        track: TrackIndex,
+        correction: Correction,
+        times: impl Iterator<Item = Range<u64>>,
+    ) -> Option<Work> {
+        let Question { trace, samples, layout, .. } = *self;
         let own = (Some(layout.owner(track) as usize), layout.who(track).thread);
         let is_own = |thread: &super::Thread| (thread.process, thread.who.thread) == own;
         let monitor = samples.threads().iter().find(|thread| is_own(thread))?.monitor;
 
-        let (mut reader, mut work) = (StepReader::new(graph, track), Work::default());
-        // The work before the next meeting: its site, its start and its end.
-        let mut since = graph.start(track);
-        let mut next = |total: &mut u64| loop {
-            let step = reader.advance()?;
-            if step.work.is_some() {
-                let stretch = std::mem::replace(&mut since, step.end)..step.start;
-                if sites.contains(&step.site) {
-                    *total = total.saturating_add(stretch.end.saturating_sub(stretch.start));
-                    return Some(stretch);
-                }
-            }
-        };
-        let mut stretch = next(&mut work.ns);
+        let (mut work, mut ns) = (Work::default(), 0_u64);
+        let count = |time: &Range<u64>| ns = ns.saturating_add(time.end.saturating_sub(time.start));
+        let mut times = times.inspect(count).peekable();
         samples.visit(trace, (monitor, CLOCK), &(0..u64::MAX), |sample| {
             if !is_own(&samples.threads()[sample.thread as usize]) {
                 return;
             }
-            let time = graph.track(track).correction.apply(sample.time);
-            while stretch.as_ref().is_some_and(|stretch| stretch.end <= time) {
-                stretch = next(&mut work.ns);
-            }
-            if stretch.as_ref().is_some_and(|stretch| stretch.contains(&time)) {
+            let time = correction.apply(sample.time);
+            while times.next_if(|stretch| stretch.end <= time).is_some() {}
+            if times.peek().is_some_and(|stretch| stretch.contains(&time)) {
                 let line = samples.code.nodes[sample.node as usize].users_line;
                 let function = samples.code.lines[line as usize].function;
                 let sum = work.lines.entry((function, line)).or_default();
                 (*sum, work.samples) = (sum.saturating_add(sample.weight), work.samples + 1);
             }
         });
-        while next(&mut work.ns).is_some() {}
-        Some(work)
+        times.for_each(drop);
+        Some(Work { ns, ..work })
+    }
+
+    /// A track's work before the meetings at these sites.
+    fn work(&self, track: TrackIndex, sites: &[SiteIndex]) -> Option<Work> {
+        let (mut reader, mut since) = (StepReader::new(self.graph, track), self.graph.start(track));
+        let next = || loop {
+            let step = reader.advance()?;
+            if step.work.is_some() {
+                let stretch = std::mem::replace(&mut since, step.end)..step.start;
+                if sites.contains(&step.site) {
+                    return Some(stretch);
+                }
+            }
+        };
+        self.work_in(track, self.graph.track(track).correction, std::iter::from_fn(next))
+    }
+
+    /// What a thread computes in these times of its own clock, which are in order.
+    pub fn during(
+        &self,
+        track: TrackIndex,
+        times: impl Iterator<Item = Range<u64>>,
+    ) -> Option<Computing> {
+        self.beyond(self.work_in(track, Correction::default(), times)?, &[])
     }
 
     /// `members` are the tracks that share the work, each with the sites at which its part ends.
@@ -93,12 +110,17 @@ impl Question<'_> {
     ) -> Option<Computing> {
         let own = self.work(late, members.get(&late)?).filter(|it| it.samples >= FEWEST_SAMPLES)?;
         let partners = members.iter().filter(|(track, _)| is_partner(**track)).take(MAX_PARTNERS);
-        let partners: Vec<_> =
-            partners.filter_map(|(&track, sites)| self.work(track, sites)).collect();
+        self.beyond(
+            own,
+            &Vec::from_iter(partners.filter_map(|(&track, sites)| self.work(track, sites))),
+        )
+    }
 
+    fn beyond(&self, own: Work, partners: &[Work]) -> Option<Computing> {
         let (mut extra, mut extra_ns) = (own.functions(), own.ns);
-        let sample_ns = extra.values().fold(0, |sum, &ns| ns.saturating_add(sum)) / own.samples;
-        for partner in &partners {
+        let sample_ns =
+            extra.values().fold(0, |sum, &ns| ns.saturating_add(sum)) / own.samples.max(1);
+        for partner in partners {
             extra_ns = extra_ns.saturating_sub(partner.ns / partners.len() as u64);
             for (function, ns) in partner.functions() {
                 extra

@@ -74,7 +74,12 @@ impl Threads {
                 let rank = process.and_then(|index| trace.processes[index].definitions.rank);
                 indices.insert(id, threads.all.len() as u32);
                 threads.all.push(Thread {
-                    who: Who { rank: rank.map(|it| it.rank), pid: thread.pid, thread: thread.tid },
+                    who: Who {
+                        rank: rank.map(|it| it.rank),
+                        pid: thread.pid,
+                        thread: thread.tid,
+                        queue: None,
+                    },
                     process,
                     sampled_ns: clock.and_then(|it| Some(counts.get(&(id, it.id))?.sampled)),
                     monitor: index,

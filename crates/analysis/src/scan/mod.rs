@@ -14,7 +14,7 @@ use std::sync::Mutex;
 use hetscope_trace::Warning;
 use hetscope_trace::definition::{Ending, TrackKind};
 use hetscope_trace::event::{Call, Note, Outcome, Point};
-use hetscope_trace::read::Visitor;
+use hetscope_trace::read::{Trace, Visitor};
 use hetscope_trace::role::Role;
 use rustc_hash::FxHashMap;
 
@@ -25,9 +25,11 @@ use self::heap::{Heap, Heaps};
 use self::mpi::Rank;
 use self::threads::Threads;
 use crate::Progress;
+use crate::device::calls::{Mistakes, Objects};
+use crate::device::{self, Sums};
 use crate::efficiency::RankTime;
 use crate::filter::Selection;
-use crate::graph::Track;
+use crate::graph::{Link, Reason, Track};
 use crate::layout::{CommIndex, Layout, ProcessIndex, TrackIndex};
 use crate::profile::Profile;
 use crate::report::{ProcessRow, UnfinishedCall};
@@ -49,8 +51,8 @@ pub struct Context<'a> {
 #[derive(Default)]
 pub struct Totals {
     pub profile: Profile,
-    /// The same for work on devices.
-    pub kernels: Profile,
+    pub devices: Sums,
+    pub mistakes: Mistakes,
     pub traffic: Traffic,
     pub files: Files,
     pub heaps: Heaps,
@@ -117,7 +119,10 @@ struct Scan<'a> {
     time: RankTime,
     threads: Threads<'a>,
     profile: Profile,
-    kernels: Profile,
+    /// The track and end of the latest work on a device.
+    device_done: Option<(usize, u64)>,
+    objects: Objects,
+    mistakes: Mistakes,
     files: Files,
     heap: Heap,
     unfinished: Vec<UnfinishedCall>,
@@ -212,9 +217,12 @@ impl Scan<'_> {
 
     #[inline(never)]
     fn any_call(&mut self, track: usize, call: &Call) {
+        if self.tracks[track].is_queue {
+            return self.device_done = Some((track, call.end));
+        }
         let site = self.indices.get(call.site.0 as usize).copied().unwrap_or_default();
         let facts = self.context.sites.facts(site);
-        let shown_ns = match self.context.selection.is_all && !self.tracks[track].is_queue {
+        let shown_ns = match self.context.selection.is_all {
             true => {
                 self.profile.add(site, call);
                 Some(call.total_ns)
@@ -233,6 +241,9 @@ impl Scan<'_> {
             Role::OPEN | Role::CLOSE | Role::DUPLICATE | Role::READ | Role::WRITE | Role::FILE => {
                 self.files.call(facts.role, call, shown_ns.filter(|_| facts.is_users));
                 false
+            }
+            role if role.is_device_call() => {
+                self.device_call(track, site, call, shown_ns.is_some())
             }
             _ if facts.is_mpi => self.mpi_call(track, site, call),
             role => self.threads.call(&mut self.chains[track], track, site, role, call),
@@ -254,12 +265,7 @@ impl Scan<'_> {
     fn add_selected(&mut self, track: usize, site: SiteIndex, call: &Call) -> Option<u64> {
         let call =
             self.context.selection.clip_call(self.first_track + track as TrackIndex, site, call)?;
-        if self.tracks[track].is_queue {
-            self.kernels.grow(self.context.sites);
-            self.kernels.add(site, &call);
-        } else {
-            self.profile.add(site, &call);
-        }
+        self.profile.add(site, &call);
         Some(call.total_ns)
     }
 
@@ -273,6 +279,36 @@ impl Scan<'_> {
             || selection.clip_on_any_rank(index, site, call.start, call.start).is_some();
         let Some(rank) = &mut self.rank else { return false };
         rank.call(&mut self.chains[track], track, site, role, call, is_selected)
+    }
+
+    /// Returns whether the call is a step: a call that may block returns right after the work that
+    /// it has waited for, so that work is the last to have ended.
+    #[inline(never)]
+    fn device_call(&mut self, track: usize, site: SiteIndex, call: &Call, is_shown: bool) -> bool {
+        /// Work that ends longer before a call does was not what held that up.
+        const WAKING_NS: u64 = 100_000;
+
+        let role = self.context.sites.facts(site).role;
+        match call.argument(0) {
+            0 => self.objects.call(site, role, call),
+            code if is_shown => self.mistakes.fail(site, code),
+            _ => {}
+        }
+        let has_waited = |&(_, end): &(usize, u64)| match role {
+            Role::DEVICE_WAIT => end > call.start,
+            Role::LAUNCH | Role::RELEASE => {
+                call.total_ns > WAKING_NS && call.end.saturating_sub(end) < WAKING_NS
+            }
+            _ => false,
+        };
+        let Some((queue, time)) = self.device_done.filter(has_waited) else { return false };
+        let link = Link::After {
+            track: self.first_track + queue as TrackIndex,
+            time,
+            reason: Reason::Order,
+        };
+        self.chains[track].begin(self.context.spool, site, call.start, call.end).link(link);
+        true
     }
 
     /// Polls, and calls with no end. Returns whether the call is a step.
@@ -410,6 +446,7 @@ impl Scan<'_> {
 }
 
 pub fn process(
+    trace: &Trace,
     context: &Context,
     index: ProcessIndex,
     totals: &Mutex<Totals>,
@@ -444,7 +481,9 @@ pub fn process(
         time: RankTime::new(process.start, process.end),
         threads: Threads::new(context, index),
         profile: Profile::new(sites),
-        kernels: Profile::default(),
+        device_done: None,
+        objects: Objects::default(),
+        mistakes: Mistakes::default(),
         files: Files::default(),
         heap: Heap::default(),
         unfinished: Vec::new(),
@@ -452,18 +491,27 @@ pub fn process(
     };
     process.visit(&mut scan);
     let lasts = (0..process.tracks.len()).map(|track| scan.last(track, process.end)).collect();
-    let tracks = scan.finish_tracks(index);
+    let mut tracks = scan.finish_tracks(index);
+    let (devices, queues) = device::scan(trace, context, index);
+    queues.into_iter().for_each(|(at, queue)| tracks[at] = queue);
 
     let info = definitions.info.clone().unwrap_or_default();
     let rank = definitions.rank.map(|rank| rank.rank);
     let collectives = scan.rank.as_ref().map(Rank::collectives).unwrap_or_default();
     if let Ok(mut totals) = totals.lock() {
         totals.profile.merge(&scan.profile);
-        totals.kernels.merge(&scan.kernels);
+        totals.devices.merge(devices);
         scan.rank.inspect(|rank| rank.add_traffic(&mut totals.traffic));
         totals.files.merge(scan.files);
         if context.selection.filter.has_rank(rank) {
             let is_whole = definitions.end.error == 0 && scan.damage.is_empty();
+            if is_whole
+                && definitions.end.ending == Ending::Exited
+                && trace.manifest.imported_from.is_none()
+            {
+                scan.mistakes.leak(scan.objects);
+            }
+            totals.mistakes.merge(scan.mistakes);
             totals.heaps.add(
                 scan.heap,
                 rank,

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 
 use crate::{seeded, word};
 
-pub fn notes(text: &[u8], [a, b, c, d]: [u64; 4]) -> [Note<'_>; 6] {
+pub fn notes(text: &[u8], [a, b, c, d]: [u64; 4]) -> [Note<'_>; 4] {
     [
         Note::Completed { request: a, peer: b as i64, tag: c as i64, bytes: d },
         Note::Cancelled { request: a },

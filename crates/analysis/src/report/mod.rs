@@ -2,16 +2,22 @@
 //!
 //! Times are whole nanoseconds, and ranks are world ranks.
 
-use std::collections::BTreeMap;
+mod devices;
+mod measures;
 
 pub use hetscope_trace::definition::Ending;
 use serde::Serialize;
+
+pub use self::devices::*;
+pub use self::measures::*;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
     pub trace: String,
     pub command: Vec<String>,
     pub modules: Vec<String>,
+    /// The tool that recorded it, if that is another.
+    pub imported_from: Option<String>,
     pub state: RunState,
     pub exit_code: Option<i32>,
     pub signal: Option<i32>,
@@ -35,7 +41,13 @@ pub struct Report {
     /// Over all processes, by falling self time, as are `sites`.
     pub functions: Vec<FunctionRow>,
     pub sites: Vec<SiteRow>,
+    /// By falling time, as are the next two.
     pub kernels: Vec<KernelRow>,
+    pub transfers: Vec<TransferRow>,
+    pub device_losses: Vec<DeviceLossRow>,
+    pub devices: Vec<DeviceRow>,
+    pub failed_calls: Vec<FailedCallRow>,
+    pub leaked_objects: Vec<LeakRow>,
     pub processes: Vec<ProcessRow>,
     pub unfinished: Vec<UnfinishedCall>,
     pub messages: Vec<MessageRow>,
@@ -153,13 +165,21 @@ pub struct MessageRow {
     pub bytes: u64,
 }
 
-/// A thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// A thread, or a device's queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Who {
     pub rank: Option<u32>,
     pub pid: u32,
-    /// The kernel's id for it.
+    /// The kernel's id for it, and 0 for a queue.
     pub thread: u32,
+    #[serde(flatten)]
+    pub queue: Option<Queue>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Queue {
+    pub device: u32,
+    pub queue: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -170,6 +190,9 @@ pub enum WaitKind {
     Collective,
     Lock,
     Barrier,
+    /// Only findings have these two.
+    DeviceIdle,
+    NoOverlap,
 }
 
 /// One thread's waits of one kind, at one site, for one cause.
@@ -201,6 +224,11 @@ pub struct WaitRow {
 pub enum Remedy {
     Balance,
     AvoidLock,
+    OverlapHost,
+    BatchLaunches,
+    RemoveSync,
+    OverlapTransfers,
+    OverlapCommunication,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -270,9 +298,11 @@ pub struct PathThread {
     pub ns: u64,
 }
 
+/// The name under which the critical path lists time outside traced calls.
+pub const OWN_CODE: &str = "(own code)";
+
 #[derive(Clone, Debug, Serialize)]
 pub struct PathFunction {
-    /// `(own code)` for the time outside traced calls.
     pub name: String,
     pub ns: u64,
 }
@@ -323,13 +353,6 @@ pub struct DeadlockLink {
     pub lock: Option<Location>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct KernelRow {
-    pub name: String,
-    pub launches: u64,
-    pub total_ns: u64,
-}
-
 /// How far a host's clock was ahead of the first host's, at the host's start.
 #[derive(Clone, Debug, Serialize)]
 pub struct HostClock {
@@ -372,89 +395,4 @@ pub struct HeapSite {
     /// Never freed, over all processes that exited.
     pub leaked_bytes: u64,
     pub leaked_blocks: u64,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct CpuReport {
-    pub rate_hz: u32,
-    pub is_by_timer: bool,
-    /// False if time in the kernel is left out.
-    pub has_kernel: bool,
-    pub total_ns: u64,
-    #[serde(flatten)]
-    pub counts: Counts,
-    /// By falling self time, as are `lines`.
-    pub functions: Vec<CpuFunction>,
-    pub lines: Vec<CpuLine>,
-    /// By falling time.
-    pub threads: Vec<CpuThread>,
-}
-
-/// An event that was not measured has no entry.
-#[derive(Clone, Debug, Serialize)]
-pub struct Counts {
-    pub counts: BTreeMap<String, u64>,
-    /// Such as `instructions/cycles`, or `page-faults/s` of CPU time.
-    pub ratios: BTreeMap<String, f64>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct CpuFunction {
-    pub name: String,
-    /// Its hottest line.
-    #[serde(flatten)]
-    pub location: Location,
-    pub self_ns: u64,
-    /// With all that it calls.
-    pub total_ns: u64,
-    /// Without what it calls.
-    #[serde(flatten)]
-    pub counts: Counts,
-}
-
-/// A line of the user's own code.
-#[derive(Clone, Debug, Serialize)]
-pub struct CpuLine {
-    /// Its function.
-    pub name: String,
-    #[serde(flatten)]
-    pub location: Location,
-    /// With the kernel, runtime libraries and standard templates that it calls.
-    pub self_ns: u64,
-    pub total_ns: u64,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct CpuThread {
-    #[serde(flatten)]
-    pub who: Who,
-    pub name: String,
-    pub program: String,
-    pub samples: u64,
-    pub cpu_ns: u64,
-    /// The one with the most self time, and that time.
-    pub function: Option<String>,
-    pub function_ns: u64,
-    #[serde(flatten)]
-    pub counts: Counts,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct EnergyRow {
-    pub host: String,
-    pub sensor: String,
-    pub joules: f64,
-    pub mean_watts: f64,
-    /// The sensors whose joules are included in these.
-    pub parts: Vec<EnergyRow>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct SensorRow {
-    pub host: String,
-    pub name: String,
-    pub unit: String,
-    pub mean: f64,
-    pub min: f64,
-    pub max: f64,
 }
