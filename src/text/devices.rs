@@ -1,7 +1,7 @@
 //! The tables of devices, their work and their APIs' calls.
 
 use hetscope_analysis::report::{DeviceLoss, DeviceRow, Location, Report};
-use hetscope_analysis::words::{self, amount, bytes, duration, percent, site};
+use hetscope_analysis::words::{self, amount, bytes, duration, percent, shape, site};
 
 use super::count;
 use super::page::Column::{Extra, Name, Number};
@@ -82,11 +82,6 @@ pub fn usage(page: &mut Page, report: &Report) {
             [Name("why"), Name("call"), Name("site"), Name("in"), Number("time"), Number("share")];
         page.table(&columns, rows.into_iter());
     }
-}
-
-fn shape(sizes: [u64; 3]) -> String {
-    let used = sizes.iter().rposition(|&size| size > 1).unwrap_or(0);
-    Vec::from_iter(sizes[..=used].iter().map(u64::to_string)).join("×")
 }
 
 pub fn kernels(page: &mut Page, report: &Report, most: usize) {

@@ -11,6 +11,9 @@ export interface Who {
   rank: number | null;
   pid: number;
   thread: number;
+  /** Only a queue has these. */
+  device?: number;
+  queue?: number;
 }
 
 export interface Progress {
@@ -40,6 +43,7 @@ export interface Track extends Who {
 
 export interface Layout {
   command: string[];
+  imported_from: string | null;
   host: string;
   started_unix_ms: number;
   duration_ns: number;
@@ -58,7 +62,8 @@ export const hasCalls = (layout: Layout): boolean => layout.tracks.some((track) 
 export interface Finding extends Location {
   sentence: string;
   name: string;
-  remedy: "balance" | "avoid_lock";
+  kind: string;
+  remedy: string;
   saving_ns: number;
   cause_rank: number | null;
   cause_thread: number;
@@ -144,6 +149,39 @@ export interface Energy {
 export interface Power {
   energy: Energy[];
   sensors: { host: string; name: string; unit: string; mean: number; min: number; max: number }[];
+}
+
+type Named = Location & { name: string };
+type Loss = "host" | "launch" | "sync" | "round_trip" | "transfer" | "communication" | "other";
+
+export interface Devices {
+  devices: {
+    title: string;
+    name: string | null;
+    span_ns: number;
+    kernel_ns: number;
+    lost_ns: Record<string, number>;
+  }[];
+  losses: (Named & { cause: Loss; during: string | null; ns: number; worst_ns: number; worst_start_ns: number })[];
+  kernels: (Named & {
+    launches: number;
+    total_ns: number;
+    delay_ns: number | null;
+    grid: number[] | null;
+    block: number[] | null;
+    registers: number | null;
+    shared_bytes: number | null;
+    joules: number | null;
+  })[];
+  transfers: (Named & {
+    count: number;
+    bytes: number;
+    total_ns: number;
+    bytes_per_second: number | null;
+    delay_ns: number | null;
+  })[];
+  failures: (Named & { code: number; error: string | null; count: number })[];
+  leaks: (Named & { objects: number; bytes: number })[];
 }
 
 export interface Frame {
@@ -234,6 +272,9 @@ export interface Details extends Position {
   outcome: "returned" | "polled" | "left" | "unfinished" | "unknown" | "merged";
   arguments: [string, string][];
   callers: Location[];
+  /** For work on a device its launch, and for a launch its first work. */
+  partner: (Position & { end: number; site: number }) | null;
+  full_name: string | null;
 }
 
 export interface Routes {
@@ -244,6 +285,7 @@ export interface Routes {
   flames: { callers_first: Frame[]; callees_first: Frame[]; sampled: [Frame[], Frame[]] };
   cpu: Cpu | null;
   power: Power;
+  devices: Devices;
   matrix: Matrix;
   source: Source;
   diff: Diff;

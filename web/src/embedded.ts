@@ -4,7 +4,10 @@ import type { Details, Heat, Position, Question, Routes, Source, Status, Tile } 
 import { matcher } from "./search";
 import { type Slice, slicesOf } from "./timeline/slices";
 
-interface Trace extends Pick<Routes, "layout" | "answers" | "profile" | "flames" | "cpu" | "power" | "matrix"> {
+interface Trace extends Pick<
+  Routes,
+  "layout" | "answers" | "profile" | "flames" | "cpu" | "power" | "devices" | "matrix"
+> {
   status: Status;
   sources: Record<string, Source>;
   activity: Heat;
@@ -42,6 +45,8 @@ function call(tile: Tile, at: Position, near: number): Details | null {
     self_ns: null,
     arguments: [],
     callers: [],
+    partner: null,
+    full_name: null,
   };
 }
 

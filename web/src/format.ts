@@ -39,7 +39,8 @@ export function site(location: Partial<Location>): string {
   return location.file && location.line ? `${fileName(location.file)}:${location.line}` : (location.site ?? "");
 }
 
-export function who({ rank, thread }: Pick<Who, "rank"> & { thread: number | null }): string {
+export function who({ rank, thread, queue }: Pick<Who, "rank" | "queue"> & { thread: number | null }): string {
+  if (queue !== undefined) return rank !== null ? `rank ${rank}, queue ${queue}` : `queue ${queue}`;
   return rank !== null ? `rank ${rank}` : thread !== null ? `thread ${thread}` : "others";
 }
 

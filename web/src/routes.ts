@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { type Layout, hasCalls } from "./answers";
 import { ComparePage } from "./pages/compare";
 import { CpuPage } from "./pages/cpu";
+import { DevicesPage } from "./pages/devices";
 import { FlamePage } from "./pages/flame";
 import { MessagesPage } from "./pages/messages";
 import { OverviewPage } from "./pages/overview";
@@ -28,6 +29,12 @@ interface Route {
 export const ROUTES: [Route, ...Route[]] = [
   { name: "overview", title: "Overview", Page: OverviewPage },
   { name: "timeline", title: "Timeline", Page: TimelinePage },
+  {
+    name: "devices",
+    title: "Devices",
+    Page: DevicesPage,
+    applies: (layout) => layout.tracks.some((track) => track.queue !== undefined),
+  },
   { name: "functions", title: "Functions", Page: FunctionsPage, applies: hasCalls },
   { name: "sites", title: "Sites", Page: SitesPage, applies: hasCalls },
   { name: "cpu", title: "CPU", Page: CpuPage, applies: (layout) => layout.lanes.length > 0 },
@@ -36,7 +43,7 @@ export const ROUTES: [Route, ...Route[]] = [
     name: "messages",
     title: "Messages",
     Page: MessagesPage,
-    applies: (layout) => layout.tracks.some((track) => track.rank !== null),
+    applies: (layout) => layout.tracks.some((track) => track.rank !== null) && !layout.imported_from,
   },
   { name: "power", title: "Power", Page: PowerPage, applies: (layout) => layout.counters.some((it) => it.is_sensor) },
   { name: "source", title: "Source", Page: SourcePage },

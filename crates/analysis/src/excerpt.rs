@@ -118,11 +118,11 @@ impl Visitor for Reader<'_> {
                 *inner = inner.saturating_add(call.total_ns);
                 *stack
             });
-            self.stacks.add(parent, call.site, call.self_ns);
             if own.is_queue {
                 self.kernels.grow(self.sites);
                 self.kernels.add(site, &call);
             } else {
+                self.stacks.add(parent, call.site, call.self_ns);
                 self.profile.add(site, &call);
             }
         }
@@ -208,6 +208,7 @@ pub fn excerpt(trace: &Trace, sites: &Sites, window: &Range<u64>, meter: &dyn Me
     let (cpu, energy) =
         (cpu::Profile::read(trace, &sites.samples, &filter), energy::read(trace, &filter));
     let sampled = cpu.flames();
+    let shorten = |row: FunctionRow| FunctionRow { name: crate::words::kernel(&row.name), ..row };
     Excerpt {
         cpu: cpu.report(),
         cpu_flames: [sampled.callers_first.frames(), sampled.callees_first.frames()],
@@ -215,7 +216,7 @@ pub fn excerpt(trace: &Trace, sites: &Sites, window: &Range<u64>, meter: &dyn Me
         sensors: energy.sensors,
         functions: totals.profile.functions(sites),
         sites: totals.profile.sites(sites),
-        kernels: totals.kernels.functions(sites),
+        kernels: totals.kernels.functions(sites).into_iter().map(shorten).collect(),
         messages: totals.messages.into_iter().map(message).collect(),
         callers_first: totals.flames.callers_first.frames(),
         callees_first: totals.flames.callees_first.frames(),

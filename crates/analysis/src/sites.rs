@@ -30,6 +30,16 @@ pub struct Site {
     pub is_for_runtime: bool,
 }
 
+impl Site {
+    /// Kernels' whole names run to thousands of letters.
+    pub fn short_name(&self) -> String {
+        match self.role {
+            Role::KERNEL | Role::DEVICE_COMMUNICATION => crate::words::kernel(&self.name),
+            _ => self.name.clone(),
+        }
+    }
+}
+
 /// What the pass over events needs of each call's site.
 #[derive(Clone, Copy)]
 pub(crate) struct Facts {

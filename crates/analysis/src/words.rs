@@ -102,6 +102,12 @@ pub fn device(row: &DeviceRow) -> String {
     row.rank.map_or(own.clone(), |rank| format!("rank {rank}'s {own}"))
 }
 
+/// Such as `16×16`.
+pub fn shape(sizes: [u64; 3]) -> String {
+    let used = sizes.iter().rposition(|&size| size > 1).unwrap_or(0);
+    Vec::from_iter(sizes[..=used].iter().map(u64::to_string)).join("×")
+}
+
 /// A kernel's name without its result, parameters and template arguments.
 pub fn kernel(name: &str) -> String {
     // Ranges and transfers have spaces in their names, and no parameters.

@@ -2,9 +2,11 @@
 
 use hetscope_analysis::excerpt::{Excerpt, Frame};
 use hetscope_analysis::report::{
-    CpuFunction, CpuLine, CpuThread, DeadlockLink, Efficiency, EnergyRow, Finding, FunctionRow,
-    PathSite, Report, RunState, SensorRow, SiteRow, StuckGroup, WaitRow,
+    CpuFunction, CpuLine, CpuThread, DeadlockLink, DeviceLossRow, DeviceRow, Efficiency, EnergyRow,
+    FailedCallRow, Finding, FunctionRow, KernelRow, LeakRow, PathSite, Report, RunState, SensorRow,
+    SiteRow, StuckGroup, TransferRow, WaitRow,
 };
+use hetscope_analysis::words;
 use serde::Serialize;
 
 const MAX_WAITS: usize = 200;
@@ -115,6 +117,42 @@ pub struct Power<'a> {
 
 pub fn power(excerpt: &Excerpt) -> Power<'_> {
     Power { energy: &excerpt.energy, sensors: first(&excerpt.sensors, MAX_ROWS) }
+}
+
+#[derive(Serialize)]
+pub struct Devices<'a> {
+    devices: Vec<TitledDevice<'a>>,
+    losses: Vec<DeviceLossRow>,
+    kernels: Vec<KernelRow>,
+    transfers: &'a [TransferRow],
+    failures: &'a [FailedCallRow],
+    leaks: &'a [LeakRow],
+}
+
+#[derive(Serialize)]
+struct TitledDevice<'a> {
+    title: String,
+    #[serde(flatten)]
+    row: &'a DeviceRow,
+}
+
+/// Kernels go by their short names, as in the layout.
+pub fn devices(report: &Report) -> Devices<'_> {
+    let titled = |row| TitledDevice { title: words::device(row), row };
+    let loss = |row: &DeviceLossRow| DeviceLossRow {
+        name: words::kernel(&row.name),
+        during: row.during.as_deref().map(words::kernel),
+        ..row.clone()
+    };
+    let kernel = |row: &KernelRow| KernelRow { name: words::kernel(&row.name), ..row.clone() };
+    Devices {
+        devices: first(&report.devices, MAX_GROUPS).iter().map(titled).collect(),
+        losses: first(&report.device_losses, MAX_WAITS).iter().map(loss).collect(),
+        kernels: first(&report.kernels, MAX_SAMPLED_ROWS).iter().map(kernel).collect(),
+        transfers: first(&report.transfers, MAX_WAITS),
+        failures: first(&report.failed_calls, MAX_WAITS),
+        leaks: first(&report.leaked_objects, MAX_WAITS),
+    }
 }
 
 pub fn diff(before: &Report, after: &Report) -> hetscope_analysis::diff::Diff {

@@ -136,6 +136,7 @@ pub fn routes(sessions: Vec<Arc<Session>>) -> Router {
         .route("/page/flames", on_one(|s, q| json(&answers::flames(&*s.excerpt(q.window()?)?))))
         .route("/page/cpu", on_one(|s, q| json(&answers::cpu(&*s.excerpt(q.window()?)?))))
         .route("/page/power", on_one(|s, q| json(&answers::power(&*s.excerpt(q.window()?)?))))
+        .route("/page/devices", on_one(|s, q| json(&answers::devices(&*s.report(q.window()?)?))))
         .route("/page/matrix", on_one(|s, q| json(&matrix::of(&s.excerpt(q.window()?)?.messages))))
         .route("/page/source", on_one(source_file))
         .route("/page/diff", on_all(diff))

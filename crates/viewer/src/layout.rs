@@ -58,6 +58,7 @@ impl Tracks {
 #[derive(Serialize)]
 pub struct Layout<'a> {
     command: &'a [String],
+    imported_from: &'a Option<String>,
     host: &'a str,
     started_unix_ms: u64,
     duration_ns: u64,
@@ -111,7 +112,7 @@ struct LaneEntry {
 
 #[derive(Serialize)]
 struct SiteEntry<'a> {
-    name: &'a str,
+    name: String,
     family: &'static str,
     #[serde(flatten)]
     location: &'a Location,
@@ -124,7 +125,13 @@ fn family(site: &Site) -> &'static str {
         Role::RECEIVE | Role::POST | Role::POST_INIT | Role::PROBE => "receive",
         Role::SEND_RECEIVE | Role::REQUESTS => "receive",
         Role::ALL_TO_ALL | Role::ONE_TO_ALL | Role::ALL_TO_ONE | Role::PREFIX => "collective",
-        Role::BARRIER => "collective",
+        Role::BARRIER | Role::DEVICE_COMMUNICATION => "collective",
+        Role::LAUNCH => "launch",
+        Role::DEVICE_WAIT => "receive",
+        Role::KERNEL => "kernel",
+        Role::TRANSFER => "transfer",
+        Role::RANGE => "range",
+        role if role.is_device_call() => "runtime",
         _ => match site.module.as_str() {
             "mpi" => "runtime",
             "pthread" => "thread",
@@ -247,7 +254,7 @@ impl<'a> Layout<'a> {
             }
         };
         let site = |site: &'a Site| SiteEntry {
-            name: &site.name,
+            name: site.short_name(),
             family: family(site),
             location: &site.location,
         };
@@ -256,6 +263,7 @@ impl<'a> Layout<'a> {
         Layout {
             lanes: lane_entries(timeline, &mut processes),
             command: &trace.manifest.command,
+            imported_from: &trace.manifest.imported_from,
             host: &trace.manifest.host,
             started_unix_ms: trace.manifest.started_unix_ns / 1_000_000,
             duration_ns: timeline.duration_ns(),

@@ -103,6 +103,7 @@ pub fn single_file(traces: &[PathBuf], meter: &dyn Meter) -> Result<SingleFile, 
             "flames": answers::flames(&excerpt),
             "cpu": answers::cpu(&excerpt),
             "power": answers::power(&excerpt),
+            "devices": answers::devices(&report),
             "matrix": matrix::of(&excerpt.messages),
             "sources": sources(&session, &report, &excerpt),
             "activity": timeline.heat(&whole(1500), 1),
@@ -125,7 +126,9 @@ pub fn single_file(traces: &[PathBuf], meter: &dyn Meter) -> Result<SingleFile, 
     // The finest resolution that fits, from a guess that is rather too fine.
     let longest =
         opened.iter().map(|(_, s, _)| s.timeline(&s.trace()).duration_ns()).max().unwrap_or(0);
-    let calls = opened.iter().fold(0, |sum, (.., report)| {
+    let launches = opened.iter().flat_map(|(.., report)| &report.kernels).map(|row| row.launches);
+    let launches = launches.fold(0, u64::saturating_add);
+    let calls = opened.iter().fold(launches, |sum, (.., report)| {
         report.calls.saturating_add(report.samples).saturating_add(sum)
     });
     let rows: usize = opened.iter().map(|(tracks, ..)| tracks.len()).sum();

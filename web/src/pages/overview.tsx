@@ -93,7 +93,10 @@ export function OverviewPage({ trace, layout }: PageProps): JSX.Element {
   const columns = [nameColumn<Times>(layout), ...timeColumns()];
   return (
     <div class="sheet">
-      <h1 class="command">{format.command(layout.command) || "(no command recorded)"}</h1>
+      <h1 class="command">
+        {format.command(layout.command) ||
+          (layout.imported_from ? `A trace from ${layout.imported_from}` : "(no command recorded)")}
+      </h1>
       <ul class="facts">
         {facts(layout, found).map((fact) => (
           <li>{fact}</li>

@@ -6,7 +6,7 @@ import { Finder } from "../parts/finder";
 import { Swatch } from "../parts/links";
 import type { PageProps } from "../routes";
 import { get, set } from "../state";
-import { FAMILIES } from "../theme";
+import { FAMILIES, colour } from "../theme";
 import { Board } from "../timeline/board";
 import { Inspector } from "../timeline/inspector";
 import { KEYS, useSelectionKeys, useViewKeys } from "../timeline/keys";
@@ -35,6 +35,10 @@ export function TimelinePage({ trace, layout }: PageProps): JSX.Element {
     void step(trace, layout, call, { text, backwards }).then((isFound) => setMissed(isFound ? null : text));
   };
   const families = new Set(layout.sites.slice(1).map((site) => site.family));
+  const legend = new Map<string, string[]>();
+  for (const family of Object.keys(FAMILIES).filter((each) => families.has(each))) {
+    legend.set(colour(family), [...(legend.get(colour(family)) ?? []), family]);
+  }
   return (
     <>
       <div class="tools">
@@ -55,18 +59,15 @@ export function TimelinePage({ trace, layout }: PageProps): JSX.Element {
             <Swatch family="band" />
             own code
           </span>
-          {Object.entries(FAMILIES).map(
-            ([family, title]) =>
-              families.has(family) && (
-                <span>
-                  <Swatch family={family} />
-                  {title}
-                </span>
-              ),
-          )}
+          {[...legend.values()].map((same) => (
+            <span>
+              <Swatch family={same[0] ?? ""} />
+              {same.map((family) => FAMILIES[family]).join(", ")}
+            </span>
+          ))}
         </span>
         <span class="choice">
-          {families.has("send") || families.has("receive") ? <Toggle field="arrows" title="Messages" /> : null}
+          {families.has("send") ? <Toggle field="arrows" title="Messages" /> : null}
           {hasCalls(layout) && <Toggle field="path" title="Critical path" />}
           {layout.lanes.length > 0 && <Toggle field="samples" title="CPU" />}
           {[...layout.tracks, ...layout.lanes].some((row) => row.is_helper) && (

@@ -34,7 +34,7 @@ export function FunctionLink({ name, layout }: { name: string; layout: Layout })
   );
 }
 
-type Thread = Pick<Who, "rank"> & { thread: number | null };
+type Thread = Pick<Who, "rank" | "device" | "queue"> & { thread: number | null };
 
 /** To a wait on the timeline, with the thread that it was for. */
 export function toWait(
@@ -46,9 +46,11 @@ export function toWait(
   ns: number,
 ): Changes {
   const time = Math.round(start + ns / 2);
-  const trackOf = ({ rank, thread }: Thread) => {
+  const trackOf = ({ rank, thread, device, queue }: Thread) => {
     // After an `exec`, a thread's id is that of an earlier program too.
-    const same = layout.tracks.filter((track) => track.rank === rank && track.thread === thread);
+    const same = layout.tracks.filter(
+      (track) => track.rank === rank && track.thread === thread && track.device === device && track.queue === queue,
+    );
     const found = same.find((track) => track.start_ns <= time && time <= track.end_ns) ?? same[0];
     return found ? [layout.tracks.indexOf(found)] : [];
   };

@@ -102,6 +102,7 @@ export function Board({ trace, layout, length, call = null }: Props): JSX.Elemen
     }
     if (hasPath) paint.paintPath(pen, scene);
     if (hasArrows) paint.paintArrows(pen, scene);
+    paint.paintPartner(pen, scene);
     paint.paintSelection(pen, scene);
   };
 

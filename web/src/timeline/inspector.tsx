@@ -6,7 +6,8 @@ import { useAnswer } from "../data";
 import * as format from "../format";
 import { SiteLink, Swatch } from "../parts/links";
 import { Snippet } from "../parts/snippet";
-import { getNumbers, inRange, set } from "../state";
+import { getNumbers, href, inRange, set } from "../state";
+import { selecting } from "./view";
 
 const OUTCOMES = {
   returned: "",
@@ -17,7 +18,7 @@ const OUTCOMES = {
   merged: "Several calls, most of whose time is this one's",
 };
 
-function Call({ layout, call }: { layout: Layout; call: Details }): JSX.Element {
+function Call({ trace, layout, call }: { trace: number; layout: Layout; call: Details }): JSX.Element {
   const [site, track] = [layout.sites[call.site], layout.tracks[call.track]];
   const length = call.end - call.time;
   const facts = [
@@ -30,7 +31,7 @@ function Call({ layout, call }: { layout: Layout; call: Details }): JSX.Element 
   ];
   return (
     <section class="call">
-      <h3>
+      <h3 title={call.full_name ?? undefined}>
         <Swatch family={site?.family ?? "band"} />
         {site?.name} <span class="note">{OUTCOMES[call.outcome]}</span>
       </h3>
@@ -41,6 +42,16 @@ function Call({ layout, call }: { layout: Layout; call: Details }): JSX.Element 
             <dd>{value}</dd>
           </div>
         ))}
+        {call.partner && (
+          <div>
+            <dt>{track?.queue === undefined ? "launches" : "launched by"}</dt>
+            <dd>
+              <a href={href(selecting(trace, call.partner))}>{layout.sites[call.partner.site]?.name}</a>,{" "}
+              {format.duration(Math.abs(call.partner.time - call.time))}{" "}
+              {call.partner.time < call.time ? "earlier" : "later"}
+            </dd>
+          </div>
+        )}
       </dl>
     </section>
   );
@@ -73,7 +84,9 @@ export function Inspector({
   const [index] = getNumbers("finding") ?? [];
   const finding = useAnswer("answers", index === undefined ? null : inRange(trace)).value?.findings[index ?? -1];
   if (!finding && !call) return null;
-  const site = call && layout.sites[call.site];
+  const isWork = call && layout.tracks[call.track]?.queue !== undefined;
+  const site = call && layout.sites[isWork && call.partner ? call.partner.site : call.site];
+  const isOfDevice = finding?.kind === "device_idle" || finding?.kind === "no_overlap";
   const cause = finding && format.who({ rank: finding.cause_rank, thread: finding.cause_thread });
   const isOnSource = finding ? finding.line !== null || finding.origin.line !== null : false;
   return (
@@ -83,10 +96,12 @@ export function Inspector({
       </button>
       {finding && <p class="sentence">{finding.sentence}</p>}
       <div class="columns">
-        {call && <Call layout={layout} call={call} />}
+        {call && <Call trace={trace} layout={layout} call={call} />}
         {call && call.callers.length > 0 && !isOnSource && <Stack call={call} />}
-        {finding && isOnSource && <Snippet trace={trace} title="The wait" location={finding} />}
         {finding && isOnSource && (
+          <Snippet trace={trace} title={isOfDevice ? finding.name : "The wait"} location={finding} />
+        )}
+        {finding && isOnSource && !isOfDevice && (
           <Snippet
             trace={trace}
             title={finding.remedy === "balance" ? `The work of ${cause ?? ""} ends at` : "The lock is taken at"}

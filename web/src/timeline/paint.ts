@@ -3,7 +3,7 @@
 import type { Details, Layout, Reading, Tile } from "../answers";
 import * as format from "../format";
 import type { Pen } from "../parts/canvas";
-import { colour } from "../theme";
+import { codeShade, colour } from "../theme";
 import { PADDING, type Row, type TrackRow, laneOf } from "./rows";
 import { slicesOf } from "./slices";
 import { type Scale, ticks } from "./view";
@@ -61,7 +61,7 @@ export function paintTrack(pen: Pen, { layout, scale, tile, matches }: Scene, ro
     const [y, lane] = laneOf(row, depth);
     const height = width > 3 && calls === 1 ? lane : Math.max(2, Math.round(lane * share));
     pen.globalAlpha = matches && !matches[index] ? 0.15 : 1;
-    pen.fillStyle = colour(site.family);
+    pen.fillStyle = colour(site.family === "range" ? codeShade(site.name) : site.family);
     pen.fillRect(left, y + lane - height, width > 4 ? width - 1 : width, height);
     if (width < 32 || height < lane - 4) continue;
     const [x, room, hasTwoLines] = [Math.max(left, 0) + 5, width - 10, lane >= 32 && site.site !== null];
@@ -171,4 +171,21 @@ export function paintSelection(pen: Pen, { scale, call, rowOf }: Scene): void {
   Object.assign(pen, { strokeStyle: colour("ink"), lineWidth: 2 });
   const [y, lane] = laneOf(row, call.depth);
   pen.strokeRect(left - 1, y - 1, width + 1, lane + 2);
+}
+
+/** Joins the selected launch or work to its other end. */
+export function paintPartner(pen: Pen, { scale, call, rowOf }: Scene): void {
+  const [own, other] = [call && rowOf.get(call.track), call?.partner && rowOf.get(call.partner.track)];
+  if (!call?.partner || !own || !other) return;
+  const { time, end, depth } = call.partner;
+  const [[y0, lane0], [y1, lane1]] = [laneOf(own, call.depth), laneOf(other, depth)];
+  const [left, width] = extent(scale, time, end);
+  Object.assign(pen, { strokeStyle: colour("ink"), lineWidth: 1.5 });
+  pen.setLineDash([4, 3]);
+  if (end >= scale.span[0] && time <= scale.span[1]) pen.strokeRect(left - 1, y1 - 1, width + 1, lane1 + 2);
+  pen.beginPath();
+  pen.moveTo(scale.x(call.time), y0 + (y0 < y1 ? lane0 : 0));
+  pen.lineTo(scale.x(time), y1 + (y0 < y1 ? 0 : lane1));
+  pen.stroke();
+  pen.setLineDash([]);
 }

@@ -12,8 +12,9 @@ use crate::sites::{Site, SiteIndex};
 use crate::waits::TrackWaits;
 use crate::words::{self, duration, percent};
 
+const SMALLEST_USE: u64 = 50;
 const CAUSES: [(DeviceLoss, Remedy); 6] = [
-    (DeviceLoss::Host, Remedy::OverlapHost),
+    (DeviceLoss::Host, Remedy::SpeedUpHost),
     (DeviceLoss::Launch, Remedy::BatchLaunches),
     (DeviceLoss::Sync, Remedy::RemoveSync),
     (DeviceLoss::RoundTrip, Remedy::RemoveSync),
@@ -74,13 +75,14 @@ impl Evidence<'_> {
             let ns = device.lost_ns.get(&cause).copied().unwrap_or(0);
             match cause {
                 // Overlapping two things saves at most the shorter.
-                DeviceLoss::Host => ns.min(device.busy_ns),
                 DeviceLoss::Transfer | DeviceLoss::Communication => ns.min(device.kernel_ns),
                 _ => ns,
             }
         };
         let saving_ns = sums.devices.iter().map(|it| saving(it) / devices).sum();
-        if saving_ns < least {
+        // A program that hardly uses its device is no worse for leaving it idle.
+        let is_used = sums.devices.iter().any(|it| it.busy_ns >= it.span_ns / SMALLEST_USE);
+        if saving_ns < least || (cause == DeviceLoss::Host && !is_used) {
             return None;
         }
 
@@ -115,14 +117,14 @@ impl Evidence<'_> {
         let story = match cause {
             DeviceLoss::Host if detail == Some(site) => {
                 format!(
-                    "{idle} while the host works{most} in {place}; overlapping that with kernels"
+                    "{idle} while the host works{most} in {place}; shortening that or doing it earlier"
                 )
             }
             DeviceLoss::Host => {
                 let inside = inside.map(|name| format!(", mostly in {name}"));
                 let aside = inside.or(computing.as_ref().map(in_words)).unwrap_or_default();
                 format!(
-                    "{idle} while the host works{most} before {place}{aside}; overlapping that work with kernels"
+                    "{idle} while the host works{most} before {place}{aside}; shortening that work or moving it to another thread"
                 )
             }
             DeviceLoss::Launch => {

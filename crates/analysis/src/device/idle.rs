@@ -177,9 +177,9 @@ impl<'a> Use<'a> {
             *running = Some((*activity, launch.map(|it| it.call)));
         }
         let time = self.clip(start, end);
+        let span = self.span.get_or_insert(time.clone());
+        span.end = span.end.max(time.end);
         if self.window.contains(&start) || !time.is_empty() {
-            let span = self.span.get_or_insert(time.clone());
-            span.end = span.end.max(time.end);
             let joules = self.joules(&time).filter(|_| kind != Kind::Transfer);
             self.sums.add(activity, launch.map(|it| it.call), time.end - time.start, joules);
         }
@@ -187,7 +187,10 @@ impl<'a> Use<'a> {
 
     pub fn finish(mut self, row: DeviceRow) -> Sums {
         self.count_until(u64::MAX);
-        let Some(span) = self.span else { return Sums::default() };
+        let Some(span) = self.span.filter(|span| self.window.end == u64::MAX || !span.is_empty())
+        else {
+            return Sums::default();
+        };
         let [[kernel_ns, _], communication, transfer] = self.times;
         let row = DeviceRow {
             start_ns: span.start,

@@ -224,7 +224,7 @@ pub struct WaitRow {
 pub enum Remedy {
     Balance,
     AvoidLock,
-    OverlapHost,
+    SpeedUpHost,
     BatchLaunches,
     RemoveSync,
     OverlapTransfers,

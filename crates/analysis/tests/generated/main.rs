@@ -4,6 +4,8 @@
 
 mod clocks;
 mod comparing;
+mod devices;
+mod gpu;
 mod model;
 mod monitors;
 mod nonsense;

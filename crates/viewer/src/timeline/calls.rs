@@ -3,16 +3,17 @@
 use std::sync::Mutex;
 
 use hetscope_analysis::report::Location;
-use hetscope_analysis::sites;
+use hetscope_analysis::{sites, words};
 use hetscope_trace::Warning;
 use hetscope_trace::definition::{CommId, SiteId};
 use hetscope_trace::event::{Call, Note, Outcome};
 use hetscope_trace::read::{Definitions, Visitor};
-use hetscope_trace::role::{ANY, NOBODY};
+use hetscope_trace::role::{ANY, NOBODY, Role, unpack_block};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Timeline;
+use super::launches::Partner;
 use super::merge::Slice;
 use crate::jobs::lock;
 
@@ -46,8 +47,11 @@ pub struct Details {
     outcome: &'static str,
     /// Names and values.
     arguments: Vec<(String, String)>,
-    /// Innermost first.
+    /// Innermost first. Work on a device has those of its launch.
     callers: Vec<Location>,
+    partner: Option<Partner>,
+    /// Where the layout has a shorter one.
+    full_name: Option<String>,
 }
 
 struct Found {
@@ -104,7 +108,14 @@ fn arguments(definitions: &Definitions, site: SiteId, found: &Found) -> Vec<(Str
     let peers = comm.and_then(|comm| definitions.peers(comm)).map(|(_, peers)| peers);
     let show = |&(name, value): &(&str, u64)| {
         let text = match (name, value as i64) {
-            ("error" | "request" | "timed" | "any", 0) => return None,
+            ("error" | "request" | "timed" | "any" | "event", 0) | ("launch", _) => return None,
+            ("grid_y" | "grid_z", _) | ("grid_x" | "block" | "registers", 0) => return None,
+            ("grid_x", _) => {
+                let sizes = ["grid_x", "grid_y", "grid_z"]
+                    .map(|axis| named.iter().find(|it| it.0 == axis).map_or(1, |it| it.1));
+                return Some(("grid".into(), words::shape(sizes)));
+            }
+            ("block", _) => words::shape(unpack_block(value)),
             ("peer" | "source" | "tag" | "source_tag", ANY) => "any".into(),
             ("peer" | "source" | "root", ANY | NOBODY) => "none".into(),
             ("peer" | "source" | "root", member) => {
@@ -175,10 +186,16 @@ impl Timeline<'_> {
 
         let (call, definitions) = (found.call, &process.definitions);
         let indices = self.sites.of_process(self.tracks.all[at.track].0);
+        let site = indices.get(call.site.0 as usize).copied().unwrap_or_default();
+        let (own, position) = (&self.sites[site], Position { time: start, ..at });
+        let partner = self.partner(position, own.role, &found.arguments);
+        let launch = partner.filter(|_| own.role != Role::LAUNCH);
         Some(Details {
-            position: Position { time: start, ..at },
+            position,
+            partner,
+            full_name: Some(own.name.clone()).filter(|name| *name != own.short_name()),
             end: call.end,
-            site: indices.get(call.site.0 as usize).map_or(0, |site| site.0),
+            site: site.0,
             total_ns: call.total_ns,
             self_ns,
             calls: call.count,
@@ -190,7 +207,7 @@ impl Timeline<'_> {
                 Outcome::Unknown => "unknown",
             },
             arguments: arguments(definitions, call.site, &found),
-            callers: sites::callers(definitions, call.site),
+            callers: sites::callers(definitions, launch.map_or(call.site, |it| it.own_site)),
         })
     }
 
@@ -198,8 +215,8 @@ impl Timeline<'_> {
     pub fn find(&self, from: Position, search: &Search) -> Option<Position> {
         let text = search.text.trim().to_lowercase();
         let matches = |site: &sites::Site| {
-            let texts =
-                [Some(&site.name), site.location.caller.as_ref(), site.location.site.as_ref()];
+            let (short, Location { caller, site: place, .. }) = (site.short_name(), &site.location);
+            let texts = [Some(&site.name), Some(&short), caller.as_ref(), place.as_ref()];
             texts.into_iter().flatten().any(|own| own.to_lowercase().contains(&text))
         };
         let wanted: Vec<_> = self.sites.all().iter().map(matches).collect();

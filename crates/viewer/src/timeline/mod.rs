@@ -8,6 +8,7 @@ mod cache;
 mod calls;
 mod heat;
 mod index;
+mod launches;
 mod merge;
 mod samples;
 mod tile;
