@@ -40,7 +40,6 @@ pub struct Use<'a> {
     span: Option<Range<u64>>,
     /// By kind: the time in which any ran, and in which it was the one that counts.
     times: [[u64; 2]; 3],
-    joules: f64,
     sync: Option<Sync>,
     /// Whether anything has come to the host since the last wait.
     has_result: bool,
@@ -50,7 +49,7 @@ pub struct Use<'a> {
 impl<'a> Use<'a> {
     pub fn new(context: &'a Context<'a>, first_track: TrackIndex, meter: Option<Meter>) -> Use<'a> {
         let (window, sums) = (context.selection.filter.time(), Sums::default());
-        let (now, running, span, times, joules, sync, has_result) = Default::default();
+        let (now, running, span, times, sync, has_result) = Default::default();
         Use {
             context,
             first_track,
@@ -60,7 +59,6 @@ impl<'a> Use<'a> {
             running,
             span,
             times,
-            joules,
             sync,
             has_result,
             sums,
@@ -72,10 +70,6 @@ impl<'a> Use<'a> {
         start..end.clamp(start, self.window.end)
     }
 
-    fn joules(&self, time: &Range<u64>) -> Option<f64> {
-        self.meter.as_ref().map(|meter| meter.joules(time.start, time.end))
-    }
-
     fn count_until(&mut self, time: u64) {
         let mut covered = self.now;
         for (at, kind) in KINDS.into_iter().enumerate() {
@@ -85,9 +79,6 @@ impl<'a> Use<'a> {
             self.times[at][0] += any.end - any.start;
             self.times[at][1] += alone.end - alone.start;
             covered = covered.max(end);
-            if kind != Kind::Transfer {
-                self.joules += self.joules(&alone).unwrap_or(0.0);
-            }
             let cause = match kind {
                 Kind::Kernel => continue,
                 Kind::Communication => DeviceLoss::Communication,
@@ -180,8 +171,11 @@ impl<'a> Use<'a> {
         let span = self.span.get_or_insert(time.clone());
         span.end = span.end.max(time.end);
         if self.window.contains(&start) || !time.is_empty() {
-            let joules = self.joules(&time).filter(|_| kind != Kind::Transfer);
-            self.sums.add(activity, launch.map(|it| it.call), time.end - time.start, joules);
+            let key = self.sums.add(activity, launch.map(|it| it.call), time.end - time.start);
+            self.meter
+                .iter_mut()
+                .filter(|_| kind != Kind::Transfer)
+                .for_each(|it| it.add(key, &time));
         }
     }
 
@@ -201,6 +195,6 @@ impl<'a> Use<'a> {
             transfer_ns: transfer[0],
             ..row
         };
-        self.sums.close(row, self.joules)
+        self.sums.close(row, self.meter.map(Meter::finish).unwrap_or_default())
     }
 }

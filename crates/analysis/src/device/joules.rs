@@ -1,11 +1,13 @@
-//! A device's energy over any stretch of time, from its sensors' readings.
+//! Shares a device's energy, from its sensors' readings, among the kernels that run.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use hetscope_trace::definition::{Device, SeriesId, TrackKind};
 use hetscope_trace::event::Point;
 use hetscope_trace::read::{Process, Trace};
 
+use super::sums::WorkKey;
 use crate::points;
 
 /// From `time` on, with the joules before it.
@@ -22,8 +24,18 @@ impl Level {
     }
 }
 
-/// One curve for each sensor.
-pub struct Meter(Vec<Vec<Level>>);
+#[derive(Default)]
+pub struct Meter {
+    /// One for each sensor.
+    curves: Vec<Vec<Level>>,
+    now: u64,
+    /// What a kernel would have got by now, had it always run.
+    share: f64,
+    /// By their ends and numbers, each with the share at its start.
+    running: BTreeMap<(u64, u64), (WorkKey, f64)>,
+    count: u64,
+    sums: BTreeMap<WorkKey, f64>,
+}
 
 impl Meter {
     pub fn of(trace: &Trace, process: &Process, device: Option<&Device>) -> Option<Meter> {
@@ -50,14 +62,39 @@ impl Meter {
             });
             curves.extend(own.into_values().filter(|curve| !curve.is_empty()));
         }
-        (!curves.is_empty()).then_some(Meter(curves))
+        (!curves.is_empty()).then_some(Meter { curves, ..Meter::default() })
     }
 
-    pub fn joules(&self, start: u64, end: u64) -> f64 {
+    fn joules(&self, start: u64, end: u64) -> f64 {
         let until = |curve: &[Level], time| {
             let before = &curve[..curve.partition_point(|level| level.time <= time)];
             before.last().map_or(0.0, |level| level.joules_at(time))
         };
-        self.0.iter().map(|curve| until(curve, end.max(start)) - until(curve, start)).sum()
+        self.curves.iter().map(|curve| until(curve, end.max(start)) - until(curve, start)).sum()
+    }
+
+    fn go_on(&mut self, time: u64) {
+        while let Some((&(end, number), &(key, before))) = self.running.first_key_value() {
+            self.share += self.joules(self.now, end.min(time)) / self.running.len() as f64;
+            self.now = self.now.max(end.min(time));
+            if end > time {
+                break;
+            }
+            self.running.remove(&(end, number));
+            *self.sums.entry(key).or_default() += self.share - before;
+        }
+        self.now = self.now.max(time);
+    }
+
+    /// Kernels come in the order of their starts.
+    pub fn add(&mut self, key: WorkKey, time: &Range<u64>) {
+        self.go_on(time.start);
+        self.count += 1;
+        self.running.insert((time.end, self.count), (key, self.share));
+    }
+
+    pub fn finish(mut self) -> BTreeMap<WorkKey, f64> {
+        self.go_on(u64::MAX);
+        self.sums
     }
 }

@@ -39,6 +39,9 @@ impl Lost {
     }
 }
 
+/// An activity's kind and site, and its launch's site.
+pub type WorkKey = (Kind, SiteIndex, Option<SiteIndex>);
+
 /// The activities of one kind from one launch site.
 #[derive(Clone, Copy, Default)]
 struct Work {
@@ -76,8 +79,7 @@ pub struct Sums {
     pub losses: FxHashMap<Loss, Lost>,
     /// With their host threads and launch sites.
     pub pauses: Vec<(TrackIndex, SiteIndex, Range<u64>)>,
-    /// By kind, activity and launch.
-    work: FxHashMap<(Kind, SiteIndex, Option<SiteIndex>), Work>,
+    work: FxHashMap<WorkKey, Work>,
 }
 
 impl Sums {
@@ -96,23 +98,22 @@ impl Sums {
         activity: &Activity,
         launch: Option<HostCall>,
         ns: u64,
-        joules: Option<f64>,
-    ) {
+    ) -> WorkKey {
         let &Activity { kind, site, start, end, arguments, .. } = activity;
         let part = ns as f64 / (end - start).max(1) as f64;
         let bytes =
             if ns == end - start { arguments[1] } else { (arguments[1] as f64 * part) as u64 };
         let delay = launch.map_or([0; 2], |launch| [start.saturating_sub(launch.start), 1]);
-        let work = Work { count: 1, ns, bytes, delay, joules, longest: (end - start, arguments) };
-        self.work.entry((kind, site, launch.map(|it| it.site))).or_default().add(&work);
+        let work =
+            Work { count: 1, ns, bytes, delay, joules: None, longest: (end - start, arguments) };
+        let key = (kind, site, launch.map(|it| it.site));
+        self.work.entry(key).or_default().add(&work);
+        key
     }
 
-    /// Ends one device's sums. Kernels that ran together share the `joules` of that time.
-    pub(super) fn close(mut self, mut row: DeviceRow, joules: f64) -> Sums {
-        let claimed: f64 = self.work.values().filter_map(|work| work.joules).sum();
-        for own in self.work.values_mut().filter_map(|work| work.joules.as_mut()) {
-            *own *= if claimed > 0.0 { joules / claimed } else { 0.0 };
-        }
+    /// Ends one device's sums.
+    pub(super) fn close(mut self, mut row: DeviceRow, joules: BTreeMap<WorkKey, f64>) -> Sums {
+        self.work.iter_mut().for_each(|(key, work)| work.joules = joules.get(key).copied());
         for (loss, lost) in &self.losses {
             *row.lost_ns.entry(loss.cause).or_default() += lost.ns;
         }

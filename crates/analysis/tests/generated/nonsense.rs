@@ -9,7 +9,7 @@ use hetscope_trace::role::Role;
 use hetscope_trace::write::{PackWriter, TrackWriter};
 use tempfile::TempDir;
 
-const ROLES: u32 = 50;
+const ROLES: u32 = 60;
 
 /// Mostly small, so that things do match, and now and then extreme.
 pub fn value(dice: &mut Rng) -> u64 {
@@ -50,7 +50,8 @@ pub fn write_process(dice: &mut Rng, path: &std::path::Path, pid: u32, is_wild: 
         }));
     }
     for role in 0..ROLES {
-        let (id, api) = (SiteId(1 + role), if role >= 32 { "mpi" } else { "pthread" });
+        let (id, api) =
+            (SiteId(1 + role), if (32..48).contains(&role) { "mpi" } else { "pthread" });
         let name = format!("f{role}").into();
         definitions.push(Definition::Function(Function {
             id,
@@ -65,11 +66,15 @@ pub fn write_process(dice: &mut Rng, path: &std::path::Path, pid: u32, is_wild: 
 
     let mut calls = 0;
     for id in (1..=dice.u32(1..4)).map(TrackId) {
-        let kind = TrackKind::Thread { tid: pid + id.0 - 1, handle: dice.u64(..4) };
+        let is_queue = dice.u8(..4) == 0;
+        let kind = match is_queue {
+            true => TrackKind::Queue { device: dice.u32(..2), queue: 0 },
+            false => TrackKind::Thread { tid: pid + id.0 - 1, handle: dice.u64(..4) },
+        };
         pack.define(&Definition::Track(Track { id, kind, name: b"".into() })).unwrap();
         let (mut track, mut now) = (TrackWriter::new(id, 0), 0_u64);
         for _ in 0..dice.u32(..400) {
-            let site = SiteId(100 + dice.u32(..ROLES));
+            let site = SiteId(100 + dice.u32(if is_queue { 54 } else { 0 }..ROLES));
             let mut arguments: [u64; 8] = std::array::from_fn(|_| value(dice));
             arguments[0] = arguments[0].max(dice.u64(..2));
             let start = if is_wild && dice.u8(..50) == 0 {
@@ -79,7 +84,7 @@ pub fn write_process(dice: &mut Rng, path: &std::path::Path, pid: u32, is_wild: 
             };
             now = start.saturating_add(dice.u64(..3_000_000));
             let (request, peer, tag) = (value(dice), value(dice) as i64, value(dice) as i64);
-            calls += match dice.u8(..30) {
+            let made = match dice.u8(..30) {
                 0 => (track.begin(site, start, &arguments), 1).1,
                 1 => (track.end(now, &arguments), 0).1,
                 2 => (track.polls(site, start, now, 5, value(dice)), 5).1,
@@ -90,6 +95,7 @@ pub fn write_process(dice: &mut Rng, path: &std::path::Path, pid: u32, is_wild: 
                 10 if dice.u8(..10) == 0 => (track.point(now, Point::ThreadEnd), 0).1,
                 _ => (track.call(site, start, now, &arguments), 1).1,
             };
+            calls += if is_queue { 0 } else { made };
         }
         track.flush(&mut pack).unwrap();
     }
