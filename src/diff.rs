@@ -43,7 +43,9 @@ fn analyse(traces: &[PathBuf]) -> anyhow::Result<Vec<Report>> {
             "{} holds no calls, so it has no time to compare",
             trace.display()
         );
-        let has_ended_well = report.state == RunState::Finished && report.exit_code == Some(0);
+        // Other tools do not note the status.
+        let has_ended_well = report.imported_from.is_some()
+            || (report.state == RunState::Finished && report.exit_code == Some(0));
         let doubt = (!has_ended_well)
             .then_some("the run did not end with status 0, so its time may mislead");
         for warning in report.warnings.iter().map(String::as_str).chain(doubt) {

@@ -19,7 +19,7 @@ enum Format {
 /// Write a trace in another tool's format.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The trace's folder [default: the newest one here]
+    /// The trace's folder, or another tool's trace [default: the newest one here]
     trace: Option<PathBuf>,
 
     #[arg(long, value_enum, ignore_case = true)]
@@ -40,7 +40,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let Arguments { trace, format: Format::Folded, output: path, event, selection } = arguments;
     let (filter, folder) = (selection.filter()?, trace.map_or_else(input::newest, Ok)?);
-    let mut trace = input::open(&folder)?;
+    let (mut trace, _files) = input::open(&folder)?;
     let sites = input::with_bar(|bar| hetscope_analysis::prepare(&mut trace, &filter, bar))?;
     let event = event.map_or(Ok(cpu::CLOCK), |event| {
         let known = sites.samples.events.iter().position(|name| *name == event.to_string());

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use hetscope_analysis::report::Report;
 use hetscope_analysis::{Filter, Meter};
+use hetscope_import::{Cache, Opened, Progress};
 use hetscope_trace::manifest::Manifest;
 use hetscope_trace::read::Trace;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -47,13 +48,32 @@ impl Meter for Bar {
     }
 }
 
-pub fn open(folder: &Path) -> anyhow::Result<Trace> {
-    hetscope_record::allow_many_files();
-    Ok(Trace::open(folder)?)
+struct Importing<'a>(&'a dyn Meter);
+
+impl Progress for Importing<'_> {
+    fn begin(&self, stage: &'static str, work: u64) {
+        self.0.begin(stage, work);
+    }
+
+    fn advance(&self, work: u64) {
+        self.0.advance(work);
+    }
 }
 
-pub fn analyse(folder: &Path, filter: &Filter) -> anyhow::Result<Report> {
-    let mut trace = open(folder)?;
+/// Converts the trace if it is another tool's.
+pub fn locate(path: &Path) -> anyhow::Result<Opened> {
+    hetscope_record::allow_many_files();
+    Ok(with_bar(|bar| hetscope_import::open(path, &Cache::of_user(), &Importing(bar)))??)
+}
+
+/// The trace goes by the user's path. Its files last as long as the second value.
+pub fn open(path: &Path) -> anyhow::Result<(Trace, Opened)> {
+    let opened = locate(path)?;
+    Ok((Trace { folder: path.into(), ..Trace::open(&opened.folder)? }, opened))
+}
+
+pub fn analyse(path: &Path, filter: &Filter) -> anyhow::Result<Report> {
+    let (mut trace, _files) = open(path)?;
     with_bar(|bar| hetscope_analysis::analyse(&mut trace, filter, bar))
 }
 

@@ -9,10 +9,11 @@ use crate::{input, output, text};
 
 /// Say who waited for whom, what a fix would save, and where the time went.
 ///
-/// It also reads the trace of a program that is still running, is hung or was killed.
+/// It also reads the trace of a program that is still running, is hung or was killed, and those
+/// of PyTorch, Chrome, Nsight Systems and rocprofv3.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The trace's folder [default: the newest one here]
+    /// The trace's folder, or another tool's trace [default: the newest one here]
     trace: Option<PathBuf>,
 
     #[command(flatten)]

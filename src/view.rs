@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 
 use anyhow::Context;
 use hetscope_analysis::words;
-use hetscope_viewer::Server;
+use hetscope_viewer::{Server, TracePath};
 
 use crate::{input, output};
 
@@ -15,7 +15,7 @@ use crate::{input, output};
 /// It serves on 127.0.0.1 until it is interrupted. Its first line of output is the address to open.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The trace's folder, or two to compare [default: the newest one here]
+    /// The trace's folder or another tool's trace, or two to compare [default: the newest one here]
     #[arg(value_name = "TRACE", num_args = 0..=2)]
     traces: Vec<PathBuf>,
 
@@ -36,15 +36,19 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
     if arguments.traces.is_empty() {
         arguments.traces.push(input::newest()?);
     }
-    hetscope_record::allow_many_files();
+    let opened = arguments.traces.iter().map(|path| input::locate(path));
+    let opened = opened.collect::<anyhow::Result<Vec<_>>>()?;
+    let traces: Vec<_> = (opened.iter().zip(&arguments.traces))
+        .map(|(opened, name)| TracePath { folder: opened.folder.clone(), name: name.clone() })
+        .collect();
     match &arguments.html {
-        Some(path) => write(&arguments.traces, path)?,
-        None => serve(&arguments)?,
+        Some(path) => write(&traces, path)?,
+        None => serve(&traces, &arguments)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(traces: &[PathBuf], path: &Path) -> anyhow::Result<()> {
+fn write(traces: &[TracePath], path: &Path) -> anyhow::Result<()> {
     let file = input::with_bar(|bar| hetscope_viewer::single_file(traces, bar))??;
     file.warnings.iter().for_each(|warning| output::warn(warning));
     fs::write(path, &file.html).with_context(|| format!("cannot write {}", path.display()))?;
@@ -64,8 +68,8 @@ fn write(traces: &[PathBuf], path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn serve(arguments: &Arguments) -> anyhow::Result<()> {
-    let server = Server::new(&arguments.traces, arguments.port)?;
+fn serve(traces: &[TracePath], arguments: &Arguments) -> anyhow::Result<()> {
+    let server = Server::new(traces, arguments.port)?;
     output::print_text(&format!("{}\n", server.url()))?;
     let is_set = |variable| env::var_os(variable).is_some_and(|value| !value.is_empty());
     if is_set("SSH_CONNECTION") {

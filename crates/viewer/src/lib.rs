@@ -18,4 +18,5 @@ mod timeline;
 
 pub use self::error::ViewError;
 pub use self::server::Server;
+pub use self::session::TracePath;
 pub use self::single::{SingleFile, single_file};

@@ -1,7 +1,6 @@
 //! Listens on this machine, and lets in only the user who was given the token.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
@@ -13,7 +12,7 @@ use axum::routing::get;
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use crate::session::Session;
+use crate::session::{Session, TracePath};
 use crate::{ViewError, api, jobs, page};
 
 /// Tried first, so that a tunnel can be set up before the viewer is started.
@@ -33,7 +32,7 @@ struct Keys {
 }
 
 impl Server {
-    pub fn new(traces: &[PathBuf], port: Option<u16>) -> Result<Server, ViewError> {
+    pub fn new(traces: &[TracePath], port: Option<u16>) -> Result<Server, ViewError> {
         let bind = |port| {
             TcpListener::bind((Ipv4Addr::LOCALHOST, port))
                 .map_err(|cause| ViewError::Listen { port, cause })

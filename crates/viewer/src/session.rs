@@ -1,7 +1,7 @@
 //! One open trace, and the work that goes on behind the page.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard, TryLockError};
 use std::time::Duration;
@@ -23,7 +23,20 @@ use crate::{ViewError, answers};
 
 pub const WHOLE_RUN: Range<u64> = 0..u64::MAX;
 
+/// A trace's folder, and what to call it: a converted trace goes by the path of its original.
+pub struct TracePath {
+    pub folder: PathBuf,
+    pub name: PathBuf,
+}
+
+impl<T: AsRef<Path> + ?Sized> From<&T> for TracePath {
+    fn from(folder: &T) -> TracePath {
+        TracePath { folder: folder.as_ref().into(), name: folder.as_ref().into() }
+    }
+}
+
 pub struct Session {
+    folder: PathBuf,
     /// It is changed once at most, when several hosts' clocks are aligned.
     trace: RwLock<Trace>,
     pub sites: Sites,
@@ -50,14 +63,16 @@ pub struct Status {
 }
 
 impl Session {
-    pub fn open(folder: &Path) -> Result<Session, ViewError> {
+    pub fn open(TracePath { folder, name }: &TracePath) -> Result<Session, ViewError> {
         let mut trace = Trace::open(folder)?;
+        trace.folder = name.clone();
         let sites = Sites::name(&mut trace);
         let tracks = Tracks::new(&trace);
         let mut index = Index::new(&trace, &tracks);
         let cached_answers =
-            Cache::of(&trace).and_then(|cache| cache.load(&mut index, &sites)).flatten();
+            Cache::of(&trace, folder).and_then(|cache| cache.load(&mut index, &sites)).flatten();
         Ok(Session {
+            folder: folder.clone(),
             lanes: Lanes::new(&sites.samples.code, trace.monitors.len()),
             trace: RwLock::new(trace),
             sites,
@@ -122,7 +137,8 @@ impl Session {
         let work = move || {
             let Session { sites, gauge, index, .. } = &*session;
             pool.install(|| session.build_index(gauge));
-            let cache = Cache::of(&session.trace()).filter(|_| session.cached_answers.is_none());
+            let cache = Cache::of(&session.trace(), &session.folder)
+                .filter(|_| session.cached_answers.is_none());
             thread::scope(|scope| {
                 scope.spawn(|| {
                     // Its own threads, since the analysis keeps some of the others for long.

@@ -1,7 +1,6 @@
 //! One HTML file that holds the page and all its answers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use hetscope_analysis::Meter;
 use hetscope_analysis::excerpt::{Excerpt, excerpt};
@@ -9,7 +8,7 @@ use hetscope_analysis::report::Report;
 use serde_json::{Value, json};
 
 use crate::layout::Layout;
-use crate::session::{Session, WHOLE_RUN};
+use crate::session::{Session, TracePath, WHOLE_RUN};
 use crate::timeline::Screen;
 use crate::{ViewError, answers, matrix, page, source};
 
@@ -85,10 +84,10 @@ fn sources(
     lines.into_iter().map(read).collect()
 }
 
-pub fn single_file(traces: &[PathBuf], meter: &dyn Meter) -> Result<SingleFile, ViewError> {
+pub fn single_file(traces: &[TracePath], meter: &dyn Meter) -> Result<SingleFile, ViewError> {
     let (mut parts, mut opened) = (Vec::new(), Vec::new());
-    for folder in traces {
-        let session = Session::open(folder)?;
+    for path in traces {
+        let session = Session::open(path)?;
         session.build_index(meter);
         let report = session.analyse(meter);
         let trace = session.trace();

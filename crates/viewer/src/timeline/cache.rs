@@ -29,7 +29,7 @@ pub struct Cache {
 
 impl Cache {
     /// A trace that is not all packed may still change, and has none.
-    pub fn of(trace: &Trace) -> Option<Cache> {
+    pub fn of(trace: &Trace, folder: &Path) -> Option<Cache> {
         let bytes: u64 = trace.processes.iter().map(|process| process.event_bytes()).sum();
         let may_change = trace.processes.iter().any(|process| !process.is_packed())
             || trace.monitors.iter().any(|it| it.definitions.end.ending == Ending::Running);
@@ -48,7 +48,7 @@ impl Cache {
         let named =
             |variable| Some(PathBuf::from(env::var_os(variable)?)).filter(|p| p.is_absolute());
         let home = named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")));
-        let folder = fs::canonicalize(&trace.folder).ok()?;
+        let folder = fs::canonicalize(folder).ok()?;
         let name =
             format!("{:08x}.{VIEW_CACHE}", crc32fast::hash(folder.as_os_str().as_encoded_bytes()));
         let own = named("HETSCOPE_CACHE").or(home.map(|home| home.join("hetscope")));

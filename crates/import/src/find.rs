@@ -1,0 +1,159 @@
+//! Tells by their contents which files at a path are traces, and of which tool.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hetscope_trace::manifest::Manifest;
+use hetscope_trace::read::{monitor_files, process_stems};
+use hetscope_trace::{TraceError, layout};
+
+use crate::error::{ImportError, Result};
+use crate::model::Model;
+use crate::stream::Stream;
+use crate::{Progress, chrome};
+
+const HEAD_BYTES: usize = 64 << 10;
+const MAX_FILES: usize = 1 << 16;
+/// rocprofv3 writes `FOLDER/HOST/FILE`, and with several passes `FOLDER/PASS/HOST/FILE`.
+const MAX_LEVELS: usize = 3;
+
+/// A folder may hold one run in several formats, so only the first of these that it has is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Format {
+    Chrome,
+}
+
+pub struct Inputs {
+    format: Format,
+    pub files: Vec<PathBuf>,
+    /// Those beside them that are not read.
+    pub others: Vec<PathBuf>,
+}
+
+/// A file that the user has named gets the benefit of the doubt.
+fn recognise(path: &Path, is_named: bool) -> Result<Format> {
+    let (mut stream, mut head) = (Stream::open(path, &())?, vec![0; HEAD_BYTES]);
+    let length = stream.fill(&mut head);
+    let (head, path) = (&head[..length], PathBuf::from(path));
+    match head {
+        _ if head.starts_with(b"NVIDIA Tegra Profiler Report") => {
+            Err(ImportError::NsightReport { path })
+        }
+        _ if chrome::is_likely(head) => Ok(Format::Chrome),
+        // Its events may come after much else.
+        _ if is_named && head.trim_ascii_start().starts_with(b"{") => Ok(Format::Chrome),
+        // The format is not published, so its first bytes may change.
+        _ if path.extension().is_some_and(|end| end == "nsys-rep" || end == "qdrep") => {
+            Err(ImportError::NsightReport { path })
+        }
+        _ => Err(match stream.failure {
+            Some(cause) => ImportError::Read { path, cause },
+            None => ImportError::Unknown { path },
+        }),
+    }
+}
+
+/// PyTorch's traces are often called `trace.json`, as our manifest is.
+fn is_ours(folder: &Path) -> bool {
+    let has = |files: Result<Vec<_>, _>| files.is_ok_and(|files| !files.is_empty());
+    has(process_stems(folder))
+        || has(monitor_files(folder))
+        || matches!(Manifest::read(folder), Ok(_) | Err(TraceError::NewerFormat { .. }))
+}
+
+impl Inputs {
+    /// None, if it is our own trace.
+    pub fn find(path: &Path) -> Result<Option<Inputs>> {
+        let about = fs::metadata(path).map_err(ImportError::reading(path))?;
+        if about.is_file() {
+            let format = recognise(path, true)?;
+            return Ok(Some(Inputs { format, files: vec![path.into()], others: Vec::new() }));
+        }
+        match about.is_dir() {
+            true if is_ours(path) => Ok(None),
+            true => match Inputs::in_folder(path) {
+                // The reader of traces says what is wrong with it.
+                Err(ImportError::Unknown { .. }) if path.join(layout::MANIFEST).exists() => {
+                    Ok(None)
+                }
+                found => found.map(Some),
+            },
+            false => Err(ImportError::NotAFile { path: path.into() }),
+        }
+    }
+
+    /// Takes the highest level that has traces.
+    fn in_folder(top: &Path) -> Result<Inputs> {
+        let (mut folders, mut seen) = (vec![top.to_path_buf()], 0);
+        let mut refusal = None;
+        for _ in 0..MAX_LEVELS {
+            let mut paths = Vec::new();
+            for folder in std::mem::take(&mut folders) {
+                match fs::read_dir(&folder) {
+                    Ok(entries) => {
+                        paths.extend(entries.flatten().take(MAX_FILES + 1).map(|it| it.path()))
+                    }
+                    Err(cause) if folder == top => return Err(ImportError::reading(top)(cause)),
+                    Err(_) => {}
+                }
+                if seen + paths.len() > MAX_FILES {
+                    return Err(ImportError::TooMany { what: "files", limit: MAX_FILES });
+                }
+            }
+            seen += paths.len();
+            paths.retain(|it| !it.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.'));
+            paths.sort();
+            let (mut found, mut others) = (Vec::new(), Vec::new());
+            for path in paths {
+                if path.is_dir() {
+                    folders.push(path);
+                } else if path.is_file() {
+                    match recognise(&path, false) {
+                        Ok(format) => found.push((format, path)),
+                        Err(ImportError::Unknown { .. }) => {}
+                        Err(error) => {
+                            // A report is what the export beside it was made from.
+                            let is_source = matches!(error, ImportError::NsightReport { .. })
+                                && path.with_extension("sqlite").exists();
+                            others.extend((!is_source).then_some(path));
+                            refusal.get_or_insert(error);
+                        }
+                    }
+                }
+            }
+            if let Some(format) = found.iter().map(|(format, _)| *format).min() {
+                let (own, rest): (Vec<_>, Vec<_>) =
+                    found.into_iter().partition(|it| it.0 == format);
+                others.extend(rest.into_iter().map(|(_, path)| path));
+                let files = own.into_iter().map(|(_, path)| path).collect();
+                return Ok(Inputs { format, files, others });
+            }
+        }
+        Err(refusal.unwrap_or(ImportError::Unknown { path: top.into() }))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().filter_map(|path| Some(fs::metadata(path).ok()?.len())).sum()
+    }
+
+    pub fn read(&self, model: &mut Model, progress: &dyn Progress) -> Result<()> {
+        for path in &self.others {
+            model.omissions.note(path, "is left out, as it is of another kind or cannot be read");
+        }
+        let read = match self.format {
+            Format::Chrome => chrome::read,
+        };
+        for path in &self.files {
+            match read(path, model, progress) {
+                // One rank's file must not cost the others'.
+                Err(ImportError::Unknown { .. } | ImportError::Database { .. })
+                    if self.files.len() > 1 =>
+                {
+                    model.omissions.note(path, "is left out, as it cannot be read");
+                }
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+}
