@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use hetscope_analysis::report::{Ending, FunctionRow, ProcessRow, Report, Times};
+use hetscope_analysis::report::{Ending, FunctionRow, ProcessRow, Report, SiteRow, Times};
 use hetscope_analysis::words::{bytes, duration, file_name, percent, site};
 
 use super::page::Column::{self, Extra, Name, Number};
@@ -40,11 +40,13 @@ pub fn functions(page: &mut Page, report: &Report) {
 }
 
 pub fn sites(page: &mut Page, report: &Report) {
-    if !report.sites.is_empty() {
+    // Other tools' ranges have no site, and are among the functions.
+    let is_placed = |row: &&SiteRow| row.location.site.is_some() || report.imported_from.is_none();
+    let placed: Vec<_> = report.sites.iter().filter(is_placed).collect();
+    if !placed.is_empty() {
         page.heading("Call sites");
-        let rows = report
-            .sites
-            .iter()
+        let rows = placed
+            .into_iter()
             .map(|row| with_times(&[&site(&row.location), &row.name], &row.times));
         page.table(&[&[Name("site"), Name("function")], &TIMES[..]].concat(), rows);
     }

@@ -6,7 +6,7 @@ use hetscope_analysis::cpu::Thread;
 use hetscope_analysis::report::{Location, Queue, Who};
 use hetscope_analysis::sites::Site;
 use hetscope_analysis::words;
-use hetscope_trace::definition::{SeriesId, TrackKind};
+use hetscope_trace::definition::{CPU_BUS, SeriesId, TrackKind};
 use hetscope_trace::read::{Process, Trace};
 use hetscope_trace::role::Role;
 use serde::Serialize;
@@ -206,7 +206,9 @@ fn track_name(process: &Process, track: usize) -> String {
         Some(TrackKind::Thread { tid, .. }) => format!("thread {tid} {name}").trim_end().into(),
         Some(TrackKind::Handler { tid }) => format!("signals on {tid}"),
         Some(TrackKind::Queue { device, queue }) if name.is_empty() => {
-            format!("device {device}, queue {queue}")
+            let is_cpu =
+                process.definitions.devices.get(&device).is_some_and(|it| it.bus == CPU_BUS);
+            format!("{} {device}, queue {queue}", if is_cpu { "CPU" } else { "GPU" })
         }
         _ if name.is_empty() => "track".into(),
         _ => name.into(),

@@ -133,8 +133,8 @@ impl Evidence<'_> {
                     .checked_div(count)
                     .map(|ns| format!(" that take {} on average", duration(ns)));
                 format!(
-                    "{idle} since the host cannot keep up with kernels{}{most}{} before {place}; fewer and larger \
-                     launches, or a graph,",
+                    "{idle} since the host cannot keep up with kernels{}{most}{} before {place}; batching the \
+                     launches, as in a graph,",
                     mean.unwrap_or_default(),
                     if most.is_empty() { "," } else { "" },
                 )

@@ -87,7 +87,7 @@ fn the_layout_names_tracks_and_counts_their_lanes() {
     let viewer = Viewer::of(folder.path());
     let entries = list(&viewer.layout["tracks"]);
     let names = Vec::from_iter(entries.iter().map(|track| track["name"].as_str().unwrap()));
-    assert_eq!(names, ["main thread", "thread 1001", "device 2, queue 5"]);
+    assert_eq!(names, ["main thread", "thread 1001", "GPU 2, queue 5"]);
     for (entry, calls) in entries.iter().zip(&tracks) {
         assert_eq!(Some(number(&entry["lanes"])), calls.iter().map(|call| call.depth + 1).max());
     }
