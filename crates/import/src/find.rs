@@ -7,12 +7,12 @@ use hetscope_trace::manifest::Manifest;
 use hetscope_trace::read::{monitor_files, process_stems};
 use hetscope_trace::{TraceError, layout};
 
+use crate::database::{self, Database};
 use crate::error::{ImportError, Result};
 use crate::model::Model;
-use crate::stream::Stream;
-use crate::{Progress, chrome};
+use crate::rocprof::{rocpd, tables};
+use crate::{Progress, chrome, nsys, stream};
 
-const HEAD_BYTES: usize = 64 << 10;
 const MAX_FILES: usize = 1 << 16;
 /// rocprofv3 writes `FOLDER/HOST/FILE`, and with several passes `FOLDER/PASS/HOST/FILE`.
 const MAX_LEVELS: usize = 3;
@@ -20,6 +20,9 @@ const MAX_LEVELS: usize = 3;
 /// A folder may hold one run in several formats, so only the first of these that it has is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Format {
+    Rocpd,
+    RocprofTables,
+    Nsight,
     Chrome,
 }
 
@@ -32,14 +35,24 @@ pub struct Inputs {
 
 /// A file that the user has named gets the benefit of the doubt.
 fn recognise(path: &Path, is_named: bool) -> Result<Format> {
-    let (mut stream, mut head) = (Stream::open(path, &())?, vec![0; HEAD_BYTES]);
-    let length = stream.fill(&mut head);
-    let (head, path) = (&head[..length], PathBuf::from(path));
-    match head {
+    let ((head, stream), path) = (stream::head(path)?, PathBuf::from(path));
+    match &head[..] {
+        _ if head.starts_with(database::MAGIC) && stream.is_packed => {
+            Err(ImportError::PackedDatabase { path })
+        }
+        _ if head.starts_with(database::MAGIC) => {
+            let format = |table| match nsys::has_table(table) {
+                true => Some(Format::Nsight),
+                false => rocpd::has_table(table).then_some(Format::Rocpd),
+            };
+            let database = Database::open(&path, &())?;
+            database.tables().find_map(format).ok_or(ImportError::Unknown { path })
+        }
         _ if head.starts_with(b"NVIDIA Tegra Profiler Report") => {
             Err(ImportError::NsightReport { path })
         }
-        _ if chrome::is_likely(head) => Ok(Format::Chrome),
+        _ if chrome::is_likely(&head) => Ok(Format::Chrome),
+        _ if tables::is_likely(&head) => Ok(Format::RocprofTables),
         // Its events may come after much else.
         _ if is_named && head.trim_ascii_start().starts_with(b"{") => Ok(Format::Chrome),
         // The format is not published, so its first bytes may change.
@@ -142,6 +155,9 @@ impl Inputs {
         }
         let read = match self.format {
             Format::Chrome => chrome::read,
+            Format::Nsight => nsys::read,
+            Format::Rocpd => rocpd::read,
+            Format::RocprofTables => return tables::read(&self.files, model, progress),
         };
         for path in &self.files {
             match read(path, model, progress) {

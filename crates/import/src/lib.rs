@@ -5,9 +5,12 @@
 
 mod cache;
 mod chrome;
+mod database;
 mod error;
 mod find;
 mod model;
+mod nsys;
+mod rocprof;
 mod stream;
 mod write;
 

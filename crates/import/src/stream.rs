@@ -10,6 +10,17 @@ use flate2::bufread::MultiGzDecoder;
 use crate::Progress;
 use crate::error::{ImportError, Result};
 
+pub const CUT: &str = "is cut short; later events are left out";
+const HEAD_BYTES: usize = 64 << 10;
+
+/// The start of a file, and the stream that has read it.
+pub fn head(path: &Path) -> Result<(Vec<u8>, Stream<'static>)> {
+    let (mut stream, mut head) = (Stream::open(path, &())?, vec![0; HEAD_BYTES]);
+    let length = stream.fill(&mut head);
+    head.truncate(length);
+    Ok((head, stream))
+}
+
 struct Counted<'a>(File, &'a dyn Progress);
 
 impl Read for Counted<'_> {
@@ -59,8 +70,6 @@ impl<'a> Stream<'a> {
         })
     }
 }
-
-pub const CUT: &str = "is cut short; later events are left out";
 
 impl Read for Stream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

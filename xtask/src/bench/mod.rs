@@ -2,6 +2,7 @@
 
 mod analysis;
 mod calls;
+mod import;
 mod lab;
 mod lammps;
 mod process;
@@ -32,6 +33,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("report", reading::report),
     ("analysis", analysis::ranks),
     ("viewer", viewer::timeline),
+    ("import", import::pytorch),
     ("lammps", lammps::melt),
 ];
 
@@ -43,6 +45,7 @@ const PACKAGES: &[&str] = &[
     "libopenmpi-dev",
     "lammps",
     "lammps-examples",
+    "python3",
 ];
 
 #[derive(clap::Args)]

@@ -10,6 +10,8 @@ pub enum Tool {
     Eztrace,
     Uftrace,
     Perf,
+    /// Only a peer in reading JSON.
+    Python,
     /// `programs/floor.c`, which must have been compiled.
     Floor,
 }
@@ -41,6 +43,7 @@ impl Tool {
             Tool::Eztrace => "EZTrace",
             Tool::Uftrace => "uftrace",
             Tool::Perf => "perf",
+            Tool::Python => "Python",
             Tool::Floor => "floor",
         }
     }
@@ -48,7 +51,7 @@ impl Tool {
     /// The word `hetscope` stands for the build under test.
     pub fn command_line(self, workload: &Workload) -> String {
         let prefix = match (self, workload.module) {
-            (Tool::Bare, _) => String::new(),
+            (Tool::Bare | Tool::Python, _) => String::new(),
             (Tool::Ours, _) if workload.is_sampled => {
                 format!("hetscope record -o {TRACE} --quiet --")
             }

@@ -11,12 +11,11 @@ use super::scan::{unescape, whole};
 use super::threads::Threads;
 use crate::error::Result;
 use crate::model::names::{Class, NameId};
-use crate::model::{LaneId, LaneKind, Model, Process, Span, UNENDED, UNTIMED, label, roles};
+use crate::model::{LaneId, LaneKind, Model, Roster, Span, UNENDED, UNTIMED, label, roles};
 
 pub struct Reader<'a> {
     model: &'a mut Model,
-    first_lane: LaneId,
-    first_process: usize,
+    roster: Roster,
     threads: Threads,
     pairs: Pairs,
     groups: Groups,
@@ -26,8 +25,7 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(model: &'a mut Model) -> Reader<'a> {
         Reader {
-            first_lane: LaneId(model.lanes.len()),
-            first_process: model.processes.len(),
+            roster: Roster::new(model),
             threads: Threads::default(),
             pairs: Pairs::new(model),
             groups: Groups::default(),
@@ -95,7 +93,7 @@ impl<'a> Reader<'a> {
     ) -> Result<LaneId> {
         let pid = self.threads.number(event.pid.of(bytes));
         let tid = self.threads.number(event.tid.of(bytes));
-        self.threads.lane(self.model, Some(pid), kind(tid))
+        self.roster.lane(self.model, Some(pid.into()), kind(tid))
     }
 
     #[inline]
@@ -146,7 +144,7 @@ impl<'a> Reader<'a> {
             let tid = event.tid.of(bytes);
             self.threads.number(tid.strip_prefix(b"stream ").unwrap_or(tid)).into()
         });
-        let lane = self.threads.lane(self.model, None, LaneKind::Queue { device, queue })?;
+        let lane = self.roster.lane(self.model, None, LaneKind::Queue { device, queue })?;
         if event.category != Category::Kernel {
             let name = match event.category {
                 Category::Fill => transfer::FILL,
@@ -212,29 +210,23 @@ impl<'a> Reader<'a> {
     }
 
     pub fn finish(self, header: &Header) -> Result<()> {
-        let Reader { model, first_lane, first_process, threads, pairs, groups, is_pytorch } = self;
+        let Reader { model, roster, threads, pairs, groups, is_pytorch } = self;
         if is_pytorch || header.is_pytorch {
             model.tool = "PyTorch";
         } else if model.tool.is_empty() {
             model.tool = "Chrome";
         }
         pairs.finish(model)?;
-        threads.finish(model);
-        model.adopt(first_lane, Process::default())?;
-        for process in &mut model.processes[first_process..] {
+        threads.finish(model, &roster);
+        roster.finish(model, 0, |_, device| header.devices.get(&device).cloned())?;
+        for process in roster.processes(model) {
             (process.epoch, process.host) = (Some(header.epoch), header.host.clone());
         }
         // The rank is the process that uses the devices. Others, such as data loaders, help it.
-        let lanes = &model.lanes[first_lane.0..];
+        let lanes = &model.lanes[roster.first_lane.0..];
         let queues = lanes.iter().filter(|lane| matches!(lane.kind, LaneKind::Queue { .. }));
-        if let Some(main) = queues.clone().chain(lanes).find_map(|lane| lane.process) {
+        if let Some(main) = queues.chain(lanes).find_map(|lane| lane.process) {
             model.processes[main.0].rank = header.rank;
-        }
-        for lane in queues {
-            if let (Some(owner), LaneKind::Queue { device, .. }) = (lane.process, lane.kind) {
-                let name = header.devices.get(&device).cloned();
-                model.processes[owner.0].devices.extend(name.map(|name| (device, name)));
-            }
         }
         groups.finish(model, header);
         Ok(())

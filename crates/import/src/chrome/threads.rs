@@ -1,10 +1,9 @@
-//! Gives one file's processes and threads their lanes. Their ids may be numbers or text.
+//! Numbers one file's processes and threads, whose ids may be text, and keeps their names.
 
 use rustc_hash::FxHashMap;
 
 use super::scan::{unescape, whole};
-use crate::error::Result;
-use crate::model::{LaneId, LaneKind, Model, Process, ProcessId, label};
+use crate::model::{LaneKind, Model, Roster, label};
 
 /// Ids that are text get numbers from here on, which is above Linux's own.
 const FIRST_MADE_UP: u32 = 1 << 22;
@@ -14,8 +13,6 @@ const MAX_IDS: usize = 1 << 18;
 #[derive(Default)]
 pub struct Threads {
     made_up: FxHashMap<String, u32>,
-    processes: FxHashMap<u32, ProcessId>,
-    lanes: FxHashMap<(Option<u32>, LaneKind), LaneId>,
     /// By pid and, for a thread, tid.
     names: FxHashMap<(u32, Option<u32>), String>,
 }
@@ -38,38 +35,24 @@ impl Threads {
         }
     }
 
-    /// A queue has no `pid`.
-    #[inline]
-    pub fn lane(&mut self, model: &mut Model, pid: Option<u32>, kind: LaneKind) -> Result<LaneId> {
-        if let Some(&lane) = self.lanes.get(&(pid, kind)) {
-            return Ok(lane);
-        }
-        if let Some(pid) = pid.filter(|pid| !self.processes.contains_key(pid)) {
-            self.processes.insert(pid, model.process(Process { pid, ..Process::default() })?);
-        }
-        let lane = model.lane(pid.map(|pid| self.processes[&pid]), kind)?;
-        self.lanes.insert((pid, kind), lane);
-        Ok(lane)
-    }
-
     pub fn name(&mut self, pid: u32, tid: Option<u32>, name: &[u8]) {
         if self.names.len() < MAX_IDS {
             self.names.insert((pid, tid), label(&unescape(name)));
         }
     }
 
-    pub fn finish(self, model: &mut Model) {
+    pub fn finish(self, model: &mut Model, roster: &Roster) {
         let texts: FxHashMap<_, _> = self.made_up.iter().map(|(text, id)| (*id, text)).collect();
         let name = |pid, tid: Option<u32>| {
             let own_id = || texts.get(&tid.unwrap_or(pid)).copied();
             self.names.get(&(pid, tid)).or_else(own_id).cloned().unwrap_or_default()
         };
-        for (&pid, process) in &self.processes {
-            model.processes[process.0].name = name(pid, None);
+        for process in roster.processes(model) {
+            process.name = name(process.pid, None);
         }
-        for (&key, lane) in &self.lanes {
-            if let (Some(pid), LaneKind::Thread(tid)) = key {
-                model.lanes[lane.0].name = name(pid, Some(tid));
+        for lane in &mut model.lanes[roster.first_lane.0..] {
+            if let (Some(process), LaneKind::Thread(tid)) = (lane.process, lane.kind) {
+                lane.name = name(model.processes[process.0].pid, Some(tid));
             }
         }
     }

@@ -6,6 +6,7 @@ mod omissions;
 mod owners;
 mod python;
 pub mod roles;
+mod roster;
 pub mod sorter;
 mod span;
 
@@ -15,6 +16,7 @@ use std::path::Path;
 use self::collectives::Collectives;
 use self::names::Names;
 pub use self::omissions::{Omissions, UNTIMED};
+pub use self::roster::Roster;
 use self::sorter::Sorter;
 pub use self::span::{Shape, Span, UNENDED};
 use crate::error::{ImportError, Result};
@@ -93,7 +95,7 @@ impl Model {
         }
     }
 
-    pub fn process(&mut self, process: Process) -> Result<ProcessId> {
+    fn process(&mut self, process: Process) -> Result<ProcessId> {
         if self.processes.len() >= MAX_PROCESSES {
             return Err(ImportError::TooMany { what: "processes", limit: MAX_PROCESSES });
         }
@@ -101,7 +103,7 @@ impl Model {
         Ok(ProcessId(self.processes.len() - 1))
     }
 
-    pub fn lane(&mut self, process: Option<ProcessId>, kind: LaneKind) -> Result<LaneId> {
+    fn lane(&mut self, process: Option<ProcessId>, kind: LaneKind) -> Result<LaneId> {
         if self.lanes.len() >= MAX_LANES {
             return Err(ImportError::TooMany { what: "threads and queues", limit: MAX_LANES });
         }

@@ -12,7 +12,7 @@ const WITNESSES: usize = 64;
 impl Model {
     /// Gives each queue from lane `first` on to the process there that launched its work. If
     /// there are no processes, it makes one.
-    pub fn adopt(&mut self, first: LaneId, fallback: Process) -> Result<()> {
+    pub(super) fn adopt(&mut self, first: LaneId, fallback: Process) -> Result<()> {
         let lanes = first.0..self.lanes.len();
         let orphans: Vec<_> =
             lanes.clone().filter(|&at| self.lanes[at].process.is_none()).collect();

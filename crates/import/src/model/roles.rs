@@ -57,6 +57,14 @@ pub fn transfer_name(description: &[u8]) -> &'static str {
     DIRECTIONS.iter().find(|(parts, _)| parts.iter().any(has)).map_or(transfer::OTHER, |it| it.1)
 }
 
+/// AMD's tools have one direction for copies on a device and between two.
+pub fn copy_name(direction: &[u8], is_one_agent: bool) -> &'static str {
+    match transfer_name(direction) {
+        transfer::ON_DEVICE if !is_one_agent => transfer::TO_PEER,
+        name => name,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -46,6 +46,12 @@ impl Span {
         Span { name, start, end, level: name.level(), ..Span::default() }
     }
 
+    /// One that lacks a time is counted as such when it is added.
+    pub fn between(name: NameId, start: Option<i64>, end: Option<i64>) -> Span {
+        let (start, end) = start.zip(end.filter(|&end| end != UNENDED)).unwrap_or((0, -1));
+        Span::new(name, start, end)
+    }
+
     pub fn with(self, launch: u64, value: u64) -> Span {
         Span { launch, value, ..self }
     }
