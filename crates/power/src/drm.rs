@@ -12,6 +12,17 @@ pub struct Card {
 }
 
 impl Card {
+    /// On the PCI bus. A snapshot may hold a copy in place of the link, but has the `uevent` file.
+    pub fn address(&self) -> Option<String> {
+        let events = std::fs::read_to_string(self.device.join("uevent")).unwrap_or_default();
+        let folder = self.device.canonicalize().ok()?;
+        let stated = events.lines().find_map(|line| line.strip_prefix("PCI_SLOT_NAME="));
+        let address = stated.or(folder.file_name()?.to_str())?;
+        let parts = || address.split([':', '.']);
+        (parts().count() == 4 && parts().all(|part| u32::from_str_radix(part, 16).is_ok()))
+            .then(|| address.to_ascii_lowercase())
+    }
+
     pub fn is_amd(&self) -> bool {
         sysfs::says(&self.device.join("vendor"), "0x1002")
             || self.device.join("gpu_metrics").exists()

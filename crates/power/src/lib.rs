@@ -14,7 +14,8 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use source::Reader;
+use nesting::Domain;
+use source::{Channel, Reader};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sensor {
@@ -24,6 +25,16 @@ pub struct Sensor {
     pub unit: &'static str,
     /// For watts: the index of a sensor that already includes this one's power.
     pub within: Option<usize>,
+    /// The device whose whole watts it gives, unless another sensor does that already.
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    /// One of the host's processors.
+    Processor,
+    /// An address in lower case, such as `0000:65:00.0`.
+    Pci(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,8 +87,10 @@ impl Sensors {
 
         let domains: Vec<_> = channels.iter().map(|channel| channel.domain.as_ref()).collect();
         let mut taken = HashSet::new();
+        let cards = drm::cards(sysfs).unwrap_or_default();
         let list = std::iter::zip(&channels, nesting::holders(&domains))
             .map(|(channel, within)| Sensor {
+                place: place(channel, within.and_then(|index| domains[index]), &cards),
                 name: unique(&channel.name, &mut taken),
                 unit: channel.unit.symbol(),
                 within,
@@ -107,6 +120,19 @@ impl Sensors {
             reader(interval, &mut values);
         }
         values
+    }
+}
+
+/// `holder` is the domain of the sensor that includes this one.
+fn place(channel: &Channel, holder: Option<&Domain>, cards: &[drm::Card]) -> Option<Place> {
+    match (channel.domain.as_ref()?, holder) {
+        (_, Some(Domain::Package(_) | Domain::Die { .. } | Domain::Device(_))) => None,
+        (Domain::Package(_) | Domain::Die { .. }, _) => Some(Place::Processor),
+        (Domain::Device(name), _) => {
+            let of_card = || cards.iter().find(|card| card.name == *name)?.address();
+            channel.address.clone().or_else(of_card).map(Place::Pci)
+        }
+        _ => None,
     }
 }
 

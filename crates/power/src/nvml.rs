@@ -55,6 +55,7 @@ fn add_gpus(source: &mut Source, gpus: Vec<Result<Gpu, Error>>) {
 
 fn add_gpu(source: &mut Source, name: &str, gpu: &Gpu) {
     let power = Channel::power(format!("{name} power"), Domain::Device(name.to_owned()));
+    let power = Channel { address: gpu.address().ok(), ..power };
     let own = gpu.clone();
     if let Ok(first) = gpu.millijoules() {
         let mut counter = Counter::new(MILLI, Some(first)).lagging();

@@ -30,15 +30,17 @@ pub struct Channel {
     pub unit: Unit,
     /// For watts: what they cover.
     pub domain: Option<Domain>,
+    /// The PCI address of a device that is no card of `class/drm`.
+    pub address: Option<String>,
 }
 
 impl Channel {
     pub fn power(name: String, domain: Domain) -> Channel {
-        Channel { name, unit: Unit::Watts, domain: Some(domain) }
+        Channel { name, unit: Unit::Watts, domain: Some(domain), address: None }
     }
 
     pub fn level(name: String, unit: Unit) -> Channel {
-        Channel { name, unit, domain: None }
+        Channel { name, unit, domain: None, address: None }
     }
 }
 

@@ -77,6 +77,18 @@ pub struct Load {
     pub memory: u32,
 }
 
+/// `nvmlPciInfo_t`.
+#[derive(Default)]
+#[repr(C)]
+struct PciInfo {
+    _old_text: [u8; 16],
+    domain: u32,
+    bus: u32,
+    device: u32,
+    _ids: [u32; 2],
+    _text: [u8; 32],
+}
+
 /// A started NVML, which is shut down when its last GPU is dropped.
 pub struct Nvml(&'static Library);
 
@@ -139,6 +151,13 @@ macro_rules! query {
 }
 
 impl Gpu {
+    /// As Linux writes it. NVML's own text has a longer domain, in upper case.
+    pub fn address(&self) -> Result<String, Error> {
+        let PciInfo { domain, bus, device, .. } =
+            query!(self, "nvmlDeviceGetPciInfo_v3" => PciInfo)?;
+        Ok(format!("{domain:04x}:{bus:02x}:{device:02x}.0"))
+    }
+
     /// Since the driver was loaded. Volta and later have it.
     pub fn millijoules(&self) -> Result<u64, Error> {
         query!(self, "nvmlDeviceGetTotalEnergyConsumption" => u64)

@@ -4,6 +4,7 @@ mod amdgpu;
 mod bad_input;
 mod hwmon;
 mod nvml;
+mod places;
 mod rapl;
 mod tables;
 mod tree;

@@ -47,6 +47,9 @@ fn gpus_give_what_they_support() {
     let printed = with_double(&[], || {
         let mut sensors = live();
         assert_eq!(problem(&sensors, "NVML"), None);
+        let places = crate::places::of(&sensors);
+        let own: Vec<_> = places.iter().filter(|line| line.starts_with("nvidia")).collect();
+        assert_eq!(own, ["nvidia0 power: 0000:65:00.0", "nvidia1 power: 0000:ca:00.0"]);
         assert_eq!(
             read_gpus(&mut sensors),
             [

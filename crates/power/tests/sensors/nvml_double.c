@@ -47,6 +47,13 @@ int nvmlDeviceGetTotalEnergyConsumption(char *gpu, unsigned long long *millijoul
     *millijoules = UINT32_MAX + 1000ull * joules[call];
     return OK;
 }
+
+struct pci { char old_text[16]; unsigned domain, bus, device, ids[2]; char text[32]; };
+
+int nvmlDeviceGetPciInfo_v3(char *gpu, struct pci *pci) {
+    *pci = (struct pci){.bus = gpu == &gpus[0] ? 0x65 : 0xCA};
+    return OK;
+}
 #endif
 
 int nvmlDeviceGetPowerUsage(char *gpu, unsigned *milliwatts) {

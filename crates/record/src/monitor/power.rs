@@ -8,9 +8,11 @@ use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use hetscope_power::Sensors;
+use hetscope_power::{Place, Sensors};
 use hetscope_sampler::steady_ns;
-use hetscope_trace::definition::{Definition, Part, Series, SeriesId, Track, TrackId, TrackKind};
+use hetscope_trace::definition::{
+    CPU_BUS, Definition, Meter, Part, Series, SeriesId, Track, TrackId, TrackKind,
+};
 use hetscope_trace::event::Point;
 
 use super::file::MonitorFile;
@@ -67,6 +69,12 @@ impl<'a> Power<'a> {
             if let Some(whole) = sensor.within.map(series) {
                 self.file.define(Definition::Part(Part { series: id, whole }));
             }
+            let bus = match &sensor.place {
+                Some(Place::Processor) => CPU_BUS.into(),
+                Some(Place::Pci(address)) => address.clone().into(),
+                None => continue,
+            };
+            self.file.define(Definition::Meter(Meter { series: id, bus }));
         }
         crate::sensors::warnings(&sensors, self.sysfs).for_each(|text| self.file.notice(text));
         let last_values = vec![None; sensors.list().len()];
