@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use hetscope_power::Sensors;
+use hetscope_record::devices;
 use hetscope_sampler::Abilities;
 use hetscope_trace::layout::Api;
 use serde::Serialize;
@@ -45,6 +46,28 @@ fn source(name: &str, state: Result<String, String>, remedy: Option<&str>) -> So
 fn calls() -> Source {
     let state = hetscope_record::install_agent(record::AGENT).map_err(|error| error.to_string());
     source("traced calls", state.map(|_| Api::ALL.map(Api::name).join(", ")), None)
+}
+
+fn devices() -> [Source; 2] {
+    let opencl = match devices::opencl_drivers().join(", ") {
+        none if none.is_empty() => {
+            let cause = "no driver is registered; PoCL is one for CPUs".into();
+            source("OpenCL", Err(cause), Some("sudo apt install pocl-opencl-icd"))
+        }
+        drivers => source("OpenCL", Ok(format!("on by default, with {drivers}")), None),
+    };
+    let cuda = match (devices::has_cuda_driver(), devices::cupti()) {
+        (false, _) => source("CUDA", Err("NVIDIA's driver is not installed".into()), None),
+        (true, Some(path)) => {
+            source("CUDA", Ok(format!("on by default, with {}", path.display())), None)
+        }
+        (true, None) => source(
+            "CUDA",
+            Err("only for programs that bring CUPTI along, as PyTorch does".into()),
+            Some("export CUDA_HOME=/path/to/the/toolkit"),
+        ),
+    };
+    [opencl, cuda]
 }
 
 fn samples() -> Vec<Source> {
@@ -108,7 +131,8 @@ fn sensors(sysfs: &Path) -> Vec<Source> {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let sources = [calls()].into_iter().chain(samples()).chain(sensors(&arguments.sysfs));
+    let sources =
+        [calls()].into_iter().chain(devices()).chain(samples()).chain(sensors(&arguments.sysfs));
     let diagnosis = Diagnosis { sources: sources.collect() };
     if arguments.json {
         return output::print_json(&diagnosis).map(|()| ExitCode::SUCCESS);

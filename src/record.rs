@@ -23,8 +23,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
 
-    /// What to trace, of mpi, pthread, posixio, stdio and memory, or `all`
-    /// [default: mpi,pthread,posixio]
+    /// What to trace, of mpi, pthread, posixio, stdio, memory, opencl and cuda, or `all`
+    /// [default: mpi,pthread,posixio,opencl,cuda]
     #[arg(short = 't', long = "trace", value_name = "MODULES", value_parser = modules)]
     modules: Vec<Modules>,
 

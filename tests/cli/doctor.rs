@@ -18,7 +18,7 @@ fn source(sandbox: &Sandbox, wrapper: &str, name: &str) -> Value {
 fn what_works_and_what_is_absent() {
     let sandbox = Sandbox::new();
     sandbox.ok("\"$SRC/sensors.sh\" make");
-    for name in ["traced calls", "CPU samples", "software events", "RAPL", "hwmon"] {
+    for name in ["traced calls", "OpenCL", "CPU samples", "software events", "RAPL", "hwmon"] {
         let row = source(&sandbox, "", name);
         assert!(row["available"] == true && row["remedy"].is_null(), "{row}");
     }

@@ -19,6 +19,7 @@ mod job_samples;
 mod launchers;
 mod monitors;
 mod mpi;
+mod opencl;
 mod power;
 mod refusals;
 mod sampled_names;

@@ -18,6 +18,11 @@ const PACKAGES: &[&str] = &[
     "libmpich-dev",
     "lammps",
     "lammps-examples",
+    "ocl-icd-opencl-dev",
+    "opencl-clhpp-headers",
+    "pocl-opencl-icd",
+    "clpeak",
+    "python3-pip",
 ];
 
 const STEPS: [&[&str]; 3] = [

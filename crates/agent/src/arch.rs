@@ -8,6 +8,8 @@ use crate::entry::{self, Entry};
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
 compile_error!("the agent supports Linux on x86-64 only");
 
+/// The version that glibc gives its oldest symbols.
+pub const FIRST_GLIBC: &std::ffi::CStr = c"GLIBC_2.2.5";
 pub const PAGE: usize = 4096;
 pub const STACK_POINTER: gimli::Register = gimli::X86_64::RSP;
 pub const FRAME_POINTER: gimli::Register = gimli::X86_64::RBP;
@@ -303,5 +305,45 @@ pub unsafe extern "C" fn call_variadic_wrapper() {
         "ret",
         ".cfi_endproc",
         wrapper = const offset_of!(Entry, wrapper),
+    )
+}
+
+/// Defines the function `$name`, which goes on to `$inner` with [`CallerRegisters`] after its own
+/// arguments, which are integers or pointers.
+macro_rules! with_caller {
+    ($name:ident => $inner:path) => {
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                "endbr64",
+                "movq xmm0, rsp",
+                "movq xmm1, rbp",
+                "jmp {inner}",
+                ".cfi_endproc",
+                inner = sym $inner,
+            )
+        }
+    };
+}
+
+/// It goes on by a jump, since the real one tells by its return address where to search.
+#[cfg(not(test))]
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlsym() {
+    naked_asm!(
+        ".cfi_startproc",
+        "endbr64",
+        "sub rsp, 24",
+        ".cfi_def_cfa_offset 32",
+        "mov [rsp], rdi; mov [rsp + 8], rsi",
+        "call {route}",
+        "mov rdi, [rsp]; mov rsi, [rsp + 8]",
+        "add rsp, 24",
+        ".cfi_def_cfa_offset 8",
+        "jmp rax",
+        ".cfi_endproc",
+        route = sym crate::loader::route,
     )
 }

@@ -34,12 +34,12 @@ macro_rules! parameters {
     (@fewer $first:ident $($rest:ident)*) => { parameters!($($rest)*); };
 }
 
-parameters!(a b c d e f g h i j k l);
+parameters!(a b c d e f g h i j k l m n);
 
 #[derive(Clone, Copy)]
 pub struct Call<P> {
     pub entry: &'static Entry,
-    caller: Caller,
+    pub caller: Caller,
     /// A shape may change these before it makes the call.
     pub parameters: P,
 }
@@ -80,6 +80,20 @@ impl<P: Parameters> Call<P> {
         // SAFETY: up to the caller.
         let result = unsafe { self.pass() };
         Returned { entry: self.entry, caller: self.caller, lane, end: clock::ticks(), result }
+    }
+
+    /// The same, and also gives the ticks at which the call's record says that it began.
+    ///
+    /// # Safety
+    /// As for [`Call::pass`].
+    #[inline(always)]
+    pub unsafe fn make_timed<const N: usize>(self, arguments: [u64; N]) -> (u64, Returned) {
+        let lane = lane::enter(self.entry, self.caller, arguments);
+        let start = lane.map_or(0, Lane::latest_start);
+        // SAFETY: up to the caller.
+        let result = unsafe { self.pass() };
+        let Call { entry, caller, .. } = self;
+        (start, Returned { entry, caller, lane, end: clock::ticks(), result })
     }
 }
 

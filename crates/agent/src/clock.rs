@@ -22,12 +22,12 @@ fn read(clock: libc::clockid_t) -> u64 {
 
 /// NTP does not slew this clock, so it is a straight line in cycles.
 #[cold]
-fn steady_ns() -> u64 {
+pub fn steady_ns() -> u64 {
     read(libc::CLOCK_MONOTONIC_RAW)
 }
 
 /// Reads `inner` between two readings of `outer`, and keeps the try that was least interrupted.
-fn together(outer: impl Fn() -> u64, inner: impl Fn() -> u64) -> (u64, u64) {
+pub fn together(outer: impl Fn() -> u64, inner: impl Fn() -> u64) -> (u64, u64) {
     let tries = [(); 3].map(|()| (outer(), inner(), outer()));
     let best = tries.into_iter().min_by_key(|(before, _, after)| after.wrapping_sub(*before));
     best.map_or((0, 0), |(before, inner, after)| (before.midpoint(after), inner))

@@ -4,8 +4,9 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char};
 
 use hetscope_trace::layout::{
-    Api, CLOCK_VARIABLE, HOST_VARIABLE, MODULES_VARIABLE, MONITOR_VARIABLE, PREFIX_VARIABLE,
-    RECORDER_VARIABLE, RING_PREFIX_VARIABLE,
+    Api, CLOCK_VARIABLE, CUDA_INJECTION_VARIABLE, CUPTI_VARIABLE, HOST_VARIABLE, MODULES_VARIABLE,
+    MONITOR_VARIABLE, NVTX_INJECTION_VARIABLE, PREFIX_VARIABLE, RECORDER_VARIABLE,
+    RING_PREFIX_VARIABLE,
 };
 use hetscope_trace::runtime::file_name;
 pub use hetscope_trace::runtime::is_agent;
@@ -18,7 +19,7 @@ unsafe extern "C" {
 
 pub const PRELOAD_VARIABLE: &str = "LD_PRELOAD";
 /// The variables that a child needs besides `LD_PRELOAD`.
-pub const VARIABLES: [&str; 7] = [
+pub const VARIABLES: [&str; 10] = [
     PREFIX_VARIABLE,
     RING_PREFIX_VARIABLE,
     MODULES_VARIABLE,
@@ -26,6 +27,9 @@ pub const VARIABLES: [&str; 7] = [
     HOST_VARIABLE,
     RECORDER_VARIABLE,
     MONITOR_VARIABLE,
+    CUPTI_VARIABLE,
+    CUDA_INJECTION_VARIABLE,
+    NVTX_INJECTION_VARIABLE,
 ];
 
 /// Copies, since programs overwrite their environment to change their title in `ps`.
@@ -139,6 +143,10 @@ impl Config {
         let mut settings = self.settings.iter().map(|setting| setting.c_str().to_bytes_with_nul());
         let value = settings.find_map(|setting| value_of(setting, RECORDER_VARIABLE));
         value.and_then(|path| CStr::from_bytes_with_nul(path).ok()).unwrap_or_default()
+    }
+
+    pub fn cupti(&self) -> Option<&[u8]> {
+        self.value(CUPTI_VARIABLE).filter(|path| !path.is_empty())
     }
 
     pub fn allows_cycle_counter(&self) -> bool {

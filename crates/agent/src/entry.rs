@@ -11,7 +11,7 @@ use hetscope_trace::definition::{Definition, Function, SiteId};
 use hetscope_trace::layout::Api;
 use hetscope_trace::role::Role;
 
-use crate::{api, arch, config, process, system};
+use crate::{api, arch, config, loader, process, system};
 
 #[repr(C, align(64))]
 pub struct Entry {
@@ -191,6 +191,11 @@ impl Entry {
         self.target.store(target.cast_mut(), Release);
     }
 
+    /// Whether its library may be loaded at any time, or never.
+    pub fn is_bound_late(&self) -> bool {
+        matches!(self.api, Some(Api::Mpi | Api::OpenCl | Api::Cuda))
+    }
+
     fn bound_target(&self) -> Option<*const ()> {
         let target = self.target.load(Acquire).cast_const();
         (target != arch::resolve_and_jump as *const ()).then_some(target)
@@ -203,7 +208,7 @@ const DONE: u32 = u32::MAX;
 
 /// Binds all of the C library's functions at once. Doing so at each one's first call would take
 /// the loader's lock in signal handlers, and free the text that `dlerror` has just returned.
-fn bind_all() {
+pub fn bind_all() {
     // The loader can allocate before the C library has its environment.
     if BINDER.load(Acquire) == DONE || !config::is_readable() {
         return;
@@ -223,7 +228,7 @@ fn bind_all() {
     for (index, entry) in all().iter().enumerate() {
         entry.id.store(index as u32 + 1, Relaxed);
     }
-    let of_libc = || all().iter().filter(|entry| entry.api != Some(Api::Mpi));
+    let of_libc = || all().iter().filter(|entry| !entry.is_bound_late());
     // What the loader itself calls meanwhile goes straight through, unrecorded.
     of_libc().filter(|e| e.api == Some(Api::Memory)).for_each(|e| e.bind(libc::RTLD_NEXT, false));
     for entry in of_libc().filter(|entry| entry.api != Some(Api::Memory)) {
@@ -259,8 +264,10 @@ pub extern "C" fn resolve(entry: &Entry) -> *const () {
 
     system::keeping_errno(|| {
         bind_all();
-        if entry.api == Some(Api::Mpi) {
-            api::mpi::bind();
+        match entry.api {
+            Some(Api::Mpi) => api::mpi::bind(),
+            Some(api @ (Api::OpenCl | Api::Cuda)) => loader::bind(api, None),
+            _ => {}
         }
         if let Some(target) = entry.bound_target() {
             return target;

@@ -1,4 +1,4 @@
-//! The heap for MPI's slow paths: glibc's own, past any wrapper, ours included.
+//! The heap for MPI's slow paths and for devices: glibc's own, past any wrapper, ours included.
 
 use std::alloc::{GlobalAlloc, Layout};
 

@@ -2,8 +2,8 @@
 //!
 //! It runs inside other people's programs, signal handlers and allocators, so:
 //!
-//! - Outside MPI's slow paths it never allocates, and it calls the kernel directly, which keeps
-//!   `errno` as it is and is no cancellation point.
+//! - Outside MPI's slow paths and devices' APIs it never allocates, and it calls the kernel
+//!   directly, which keeps `errno` as it is and is no cancellation point.
 //! - No frame that is live during a real call owns a value with a destructor. Exceptions and
 //!   cancellation then pass through without running any of our code.
 //! - It never panics.
@@ -21,9 +21,11 @@ mod api;
 mod call;
 mod clock;
 mod config;
+mod device;
 mod files;
 mod heap;
 mod lane;
+mod loader;
 mod node;
 mod process;
 mod site;

@@ -15,11 +15,12 @@ use rustix::io::Errno;
 use rustix::mm::Advice;
 use rustix::thread::futex;
 
+use crate::device::Lazy;
 use crate::files::{self, Files};
 use crate::lane::{self, Lanes};
 use crate::site::{SiteIndex, SiteTable};
 use crate::system::{self, Text};
-use crate::{arch, clock, config};
+use crate::{api, arch, clock, config, device};
 
 /// Recording has stopped, and the reason is on record.
 pub struct Stopped;
@@ -44,6 +45,8 @@ pub struct Process {
     pub has_cancelled: AtomicBool,
     /// Where to count lost calls once no more threads can get a slot, or 0.
     lost_counter: AtomicU64,
+    pub devices: Lazy<device::State>,
+    pub opencl: Lazy<api::opencl::State>,
     files: UnsafeCell<Files>,
     shared: UnsafeCell<Shared>,
 }
@@ -114,6 +117,9 @@ static DESTRUCTOR: extern "C" fn() = {
 /// later, by other destructors and threads, are still recorded.
 pub fn note_ending(ending: u64) {
     let Some(files) = PROCESS.files().filter(|_| PROCESS.is_own()) else { return };
+    if ending != 0 {
+        device::finish();
+    }
     lane::settle(arch::stack_pointer());
     files.status().ended_ticks.store(clock::ticks(), Relaxed);
     files.status().ending.store(ending, Release);
@@ -142,6 +148,11 @@ pub fn prepare_to_lose_rights() {
 impl Process {
     pub fn pid(&self) -> u32 {
         self.pid.load(Relaxed)
+    }
+
+    pub fn born(&self) -> ClockPoint {
+        let [ticks, ns] = self.born.each_ref().map(|word| word.load(Relaxed));
+        clock::in_chosen_ticks(ClockPoint { ticks, ns })
     }
 
     /// False in a `vfork` child.
@@ -193,8 +204,7 @@ impl Process {
         }
         let mut scratch = [[0; 4096]; 2];
         let clock_domain = clock::choose(&mut scratch[0]);
-        let [ticks, ns] = self.born.each_ref().map(|word| word.load(Relaxed));
-        let born = clock::in_chosen_ticks(ClockPoint { ticks, ns });
+        let born = self.born();
 
         // SAFETY: nothing reads them before `has_files` is set.
         if let Err(error) = unsafe { &mut *self.files.get() }.create(self.pid(), born.ns) {

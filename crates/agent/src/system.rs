@@ -247,3 +247,9 @@ pub fn map_zeros(bytes: usize) -> Result<*mut c_void, Errno> {
     // SAFETY: the kernel picks an unused address.
     unsafe { rustix::mm::mmap_anonymous(std::ptr::null_mut(), bytes, READ_WRITE, flags) }
 }
+
+/// Waits until `is_done`, but for no longer than about `limit_ms`. A signal handler may call it.
+pub fn wait_until(limit_ms: u32, is_done: impl Fn() -> bool) {
+    let pause = rustix::thread::Timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+    (0..limit_ms).take_while(|_| !is_done()).for_each(|_| _ = rustix::thread::nanosleep(&pause));
+}

@@ -130,13 +130,32 @@ fn frames<'a>(
 ) -> impl Iterator<Item = (bool, impl FnOnce() -> Location)> {
     static NAMELESS: [SourceFrame; 1] = [SourceFrame { function: None, file: None, line: None }];
 
-    places.iter().flat_map(|place| {
+    let all = places.iter().flat_map(|place| {
         let path = definitions.modules.get(&place.module).map(|module| &*module.path);
         let frames = definitions.names.get(place).map_or(&NAMELESS[..], Vec::as_slice);
-        frames.iter().map(move |frame| {
-            let is_users = !path.is_some_and(runtime::is_runtime_library) && !is_standard(frame);
-            (is_users, move || locate(place, frame, path))
-        })
+        frames.iter().map(move |frame| (place, frame, path))
+    });
+    let mut below = None;
+    all.map(move |(place, frame, path)| {
+        let is_users = !path.is_some_and(runtime::is_runtime_library)
+            && !is_standard(frame)
+            && !below.is_some_and(|below| stands_for_kernel(frame, below));
+        below = Some(frame);
+        (is_users, move || locate(place, frame, path))
+    })
+}
+
+/// For each kernel nvcc writes a host function, with the kernel's own name and line, that only
+/// calls a stub named after it.
+fn stands_for_kernel(frame: &SourceFrame, callee: &SourceFrame) -> bool {
+    let stub = callee.function.as_deref().and_then(|name| name.split_once("__device_stub_"));
+    stub.zip(frame.function.as_deref()).is_some_and(|((_, stub), function)| {
+        let name = bare_name(function).split('<').next().unwrap_or_default();
+        let name = name.rsplit("::").next().unwrap_or_default();
+        match stub.starts_with("_Z") {
+            true => stub.contains(&format!("{}{name}", name.len())),
+            false => stub.split(['<', '(']).next() == Some(name),
+        }
     })
 }
 
@@ -199,11 +218,26 @@ fn is_runtimes_own(definitions: &Definitions, place: Option<&Place>) -> bool {
 }
 
 pub(crate) fn is_standard(frame: &SourceFrame) -> bool {
-    const NAMESPACES: [&str; 5] = ["std::", "__gnu_cxx::", "__gthread_", "boost::", "MPI::"];
-    match (&frame.file, &frame.function) {
+    const NAMESPACES: &[&str] = &[
+        "std::",
+        "__gnu_cxx::",
+        "__gthread_",
+        "boost::",
+        "MPI::",
+        "cl::",
+        "cudart::",
+        "nvtx3::",
+        "thrust::",
+        "cub::",
+    ];
+    match (&frame.file, frame.function.as_deref()) {
+        // A compiler's stub for a kernel may have the kernel's line.
+        (_, Some(function)) if function.contains("__device_stub_") => true,
         (Some(file), _) => runtime::is_system_source(file),
         (None, Some(function)) => {
-            NAMESPACES.iter().any(|start| bare_name(function).starts_with(start))
+            let name = bare_name(function);
+            NAMESPACES.iter().any(|start| name.starts_with(start))
+                || runtime::is_cuda_function(name.as_bytes())
         }
         (None, None) => false,
     }

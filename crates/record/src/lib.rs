@@ -2,6 +2,7 @@
 
 mod agent;
 mod attach;
+pub mod devices;
 mod error;
 mod folder;
 mod forwarding;
@@ -108,6 +109,9 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     symbolizer.hold(&path.canonicalize().unwrap_or(path));
     let mut variables = Vec::from(keeper.variables());
     variables.extend(agent_variables(&library, &modules));
+    if run.modules.contains(&Api::Cuda) {
+        variables.extend(devices::cuda_variables(&library, warn));
+    }
     variables.push((layout::MONITOR_VARIABLE, options.measures.to_text()));
     let exports = job.is_none().then(|| ForOpenMpi::write(folder.absolute(), &variables)).flatten();
     let mut command = Command::new(name);

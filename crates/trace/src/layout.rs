@@ -39,6 +39,20 @@ pub const RING_PREFIX_VARIABLE: &str = "HETSCOPE_RING_PREFIX";
 pub const MODULES_VARIABLE: &str = "HETSCOPE_MODULES";
 /// What the recorders on other hosts sample and read.
 pub const MONITOR_VARIABLE: &str = "HETSCOPE_MONITOR";
+/// Set by users to the path of CUPTI's library, where the agent would not find it.
+pub const CUPTI_VARIABLE: &str = "HETSCOPE_CUPTI";
+/// The library that NVIDIA's driver loads and calls when it starts.
+pub const CUDA_INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
+/// The library that each copy of NVTX loads and calls at its first use.
+pub const NVTX_INJECTION_VARIABLE: &str = "NVTX_INJECTION64_PATH";
+
+/// The names of CUPTI's library, newest first.
+pub const CUPTI_NAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
+/// The variables that name a CUDA toolkit's folder, and its usual places.
+pub const TOOLKIT_VARIABLES: [&str; 3] = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"];
+pub const TOOLKITS: [&str; 2] = ["/usr/local/cuda", "/opt/cuda"];
+/// Where a toolkit has CUPTI.
+pub const CUPTI_IN_TOOLKIT: [&str; 3] = ["extras/CUPTI/lib64", "lib64", "lib"];
 
 /// Equal for processes that read the same clock. It is made of the check sums of the kernel's
 /// boot id, the host's name and the time namespace's name.
@@ -69,10 +83,13 @@ pub enum Api {
     PosixIo,
     Stdio,
     Memory,
+    OpenCl,
+    Cuda,
 }
 
 impl Api {
-    pub const ALL: [Api; 5] = [Api::Mpi, Api::Pthread, Api::PosixIo, Api::Stdio, Api::Memory];
+    pub const ALL: [Api; 7] =
+        [Api::Mpi, Api::Pthread, Api::PosixIo, Api::Stdio, Api::Memory, Api::OpenCl, Api::Cuda];
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -81,6 +98,8 @@ impl Api {
             Api::PosixIo => "posixio",
             Api::Stdio => "stdio",
             Api::Memory => "memory",
+            Api::OpenCl => "opencl",
+            Api::Cuda => "cuda",
         }
     }
 

@@ -53,6 +53,27 @@ const RUNTIME_PREFIXES: &[&str] = &[
     "libhetscope",
 ];
 
+/// The libraries that implement devices' APIs, by the start of their name.
+const DEVICE_LIBRARIES: &[&str] = &[
+    "libOpenCL.",
+    "libpocl",
+    "libamdocl",
+    "libigdrcl",
+    "libintelocl",
+    "libRusticlOpenCL",
+    "libMesaOpenCL",
+    "libnvidia-",
+    "libcuda.",
+    "libcudart",
+    "libcupti",
+    "libnvToolsExt",
+    "libnvtx",
+];
+
+/// The libraries that launch kernels on a program's behalf.
+const KERNEL_LIBRARIES: &[&str] =
+    &["libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse", "libnccl"];
+
 /// Programs that start a job's ranks and are no part of it.
 const LAUNCHERS: &[&str] = &[
     "mpirun",
@@ -86,7 +107,29 @@ pub fn is_runtime_library(path: &[u8]) -> bool {
     let is_library = file_name(path).windows(3).any(|part| part == b".so");
     is_library
         && (RUNTIME_LIBRARIES.iter().any(|name| stem == name.as_bytes())
-            || RUNTIME_PREFIXES.iter().any(|prefix| stem.starts_with(prefix.as_bytes())))
+            || RUNTIME_PREFIXES.iter().any(|prefix| stem.starts_with(prefix.as_bytes()))
+            || KERNEL_LIBRARIES.iter().any(|prefix| stem.starts_with(prefix.as_bytes()))
+            || is_device_library(path))
+}
+
+/// Whether it implements a device's API, so that the locks which it takes are part of that.
+pub fn is_device_library(path: &[u8]) -> bool {
+    DEVICE_LIBRARIES.iter().any(|prefix| file_name(path).starts_with(prefix.as_bytes()))
+}
+
+/// Whether a name is that of a CUDA or NVTX function that is linked into the user's own files.
+pub fn is_cuda_function(name: &[u8]) -> bool {
+    const INTERNALS: &[&str] = &[
+        "__cuda",
+        "libcudart_static_",
+        "__device_stub_",
+        "__wrapper__device_stub_",
+        "__sti____cuda",
+        "__nv_cuda",
+    ];
+    let rest = name.strip_prefix(b"cuda").or(name.strip_prefix(b"nvtx"));
+    rest.and_then(<[u8]>::first).is_some_and(u8::is_ascii_uppercase)
+        || INTERNALS.iter().any(|start| name.starts_with(start.as_bytes()))
 }
 
 pub fn is_agent(path: &[u8]) -> bool {
@@ -97,26 +140,41 @@ pub fn is_launcher(path: &[u8]) -> bool {
     LAUNCHERS.iter().any(|name| stem(path) == name.as_bytes())
 }
 
-/// Whether a mangled name belongs to a language's standard library, whose headers put such
-/// functions into the user's own files.
+/// Whether a mangled name belongs to a language's standard library or a device's API, whose
+/// headers put such functions into the user's own files.
 pub fn is_standard_function(symbol: &[u8]) -> bool {
-    const NAMESPACES: &[&str] =
-        &["St", "Sa", "9__gnu_cxx", "5boost", "3MPI", "3std", "4core", "5alloc"];
+    const NAMESPACES: &[&str] = &[
+        "St",
+        "Sa",
+        "9__gnu_cxx",
+        "5boost",
+        "3MPI",
+        "3std",
+        "4core",
+        "5alloc",
+        "2cl",
+        "6cudart",
+        "5nvtx3",
+        "6thrust",
+        "3cub",
+    ];
     const OTHERS: &[&str] = &["__rust_", "__rdl_", "__gthread_"];
     let starts = |name: &[u8], list: &[&str]| list.iter().any(|p| name.starts_with(p.as_bytes()));
+    let is_other = |name: &[u8]| starts(name, OTHERS) || is_cuda_function(name);
     match symbol {
-        [b'_', b'Z', b'L', rest @ ..] => {
-            starts(&rest[rest.iter().take_while(|b| b.is_ascii_digit()).count()..], OTHERS)
+        // A function in no namespace. `L` makes it static.
+        [b'_', b'Z', b'L' | b'1'..=b'9', rest @ ..] => {
+            is_other(&rest[rest.iter().take_while(|b| b.is_ascii_digit()).count()..])
         }
         // `Z` opens a name that is local to a function, `N` a nested one, `K` a const method.
         [b'_', b'Z', rest @ ..] => {
             starts(&rest[rest.iter().take_while(|b| b"ZNK".contains(b)).count()..], NAMESPACES)
         }
-        _ => starts(symbol, OTHERS),
+        _ => is_other(symbol),
     }
 }
 
-/// Whether a source file belongs to the compiler, a standard library or MPI.
+/// Whether a source file belongs to the compiler, a standard library, MPI or a device's API.
 pub fn is_system_source(path: &str) -> bool {
     const STARTS: &[&str] = &["/usr/include/", "/usr/local/include/", "/rustc/", "library/"];
     const PARTS: &[&str] = &[
@@ -127,6 +185,14 @@ pub fn is_system_source(path: &str) -> bool {
         "/include/boost/",
         "/include/openmpi/",
         "/lib/rustlib/",
+        "/include/CL/",
+        "/nvtx3/",
+        "/cuda_runtime.h",
+        "/include/crt/",
+        "/include/thrust/",
+        "/include/cub/",
+        "/include/cccl/",
+        ".cudafe1.stub.c",
     ];
     STARTS.iter().any(|start| path.starts_with(start)) || PARTS.iter().any(|p| path.contains(p))
 }
@@ -145,6 +211,16 @@ mod tests {
         for path in ["/usr/lib/liblammps.so.0", "/a/libcrypto.so", "/a/libmine.so", "/a/mca_solver"]
         {
             assert!(!is_runtime_library(path.as_bytes()), "{path}");
+        }
+    }
+
+    #[test]
+    fn devices_functions_are_told_from_lookalikes() {
+        for name in ["_ZNK2cl12CommandQueue6finishEv", "cudaMalloc", "_Z26__device_stub__Z1kPfPf"] {
+            assert!(is_standard_function(name.as_bytes()), "{name}");
+        }
+        for name in ["_ZN5cloud4stepEv", "cuda_step", "_Z9cuda_stepv", "_Z2clv"] {
+            assert!(!is_standard_function(name.as_bytes()), "{name}");
         }
     }
 

@@ -74,6 +74,6 @@ impl Report {
     }
 }
 
-fn short_site(row: &Value) -> String {
+pub(super) fn short_site(row: &Value) -> String {
     row["site"].as_str().unwrap_or_default().rsplit('/').next().unwrap().into()
 }

@@ -4,6 +4,7 @@ mod children;
 mod lifecycle;
 mod memory;
 pub mod mpi;
+pub mod opencl;
 mod posixio;
 mod pthread;
 mod stdio;

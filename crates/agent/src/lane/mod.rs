@@ -4,8 +4,10 @@
 //! handler that finds it busy writes to a second lane of the same thread, so no code here has to
 //! be re-entrant. This file has the path that nearly every call takes; `nesting` has the others.
 
+mod detached;
 mod nesting;
 mod records;
+pub mod spans;
 mod threads;
 
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
@@ -15,8 +17,9 @@ use hetscope_trace::definition::SiteId;
 use hetscope_trace::record::{GAP_BITS, Head, MAX_ARGUMENTS, MAX_DEPTH};
 use hetscope_trace::ring::{CONTROL_BYTES, Control, SLOT_BYTES, SLOT_WORDS, State};
 
+pub use self::detached::Detached;
 pub use self::nesting::{note_jump, settle};
-pub use self::threads::{Lanes, forget_after_fork, muted, prepare, provide};
+pub use self::threads::{Lanes, forget_after_fork, is_muted, mute, muted, prepare, provide};
 use crate::arch::{self, Caller, PAGE};
 use crate::clock;
 use crate::entry::Entry;
@@ -166,6 +169,12 @@ impl Lane {
         self.control.start.set(clock::ticks());
         self.commit(State(state.0 | State::PENDING));
         self.release();
+    }
+
+    /// When the call that has just been entered began.
+    #[inline(always)]
+    pub fn latest_start(&self) -> u64 {
+        self.control.start.get()
     }
 
     /// Notes that the call returned at `end`.

@@ -9,12 +9,14 @@ use hetscope_trace::layout::Api;
 use hetscope_trace::record::{GAP_BITS, Head, Kind, MAX_ARGUMENTS, MAX_DEPTH};
 use hetscope_trace::ring::State;
 
-use super::{FREE, JUMPED_FROM, LONG_CALL_BITS, Lane, STOPPED, WIPED, Word, significant, threads};
+use super::{
+    FREE, JUMPED_FROM, LONG_CALL_BITS, Lane, STOPPED, WIPED, Word, significant, spans, threads,
+};
 use crate::arch::{self, Caller};
 use crate::entry::Entry;
 use crate::process::{PROCESS, Stopped};
 use crate::site::{self, Key};
-use crate::{clock, system};
+use crate::{clock, device, system};
 
 /// An open call: where its return address is, and what that should be.
 #[derive(Clone, Copy)]
@@ -24,6 +26,25 @@ struct Open {
 }
 
 impl Open {
+    /// The locks that MPI or a device's API takes, and the calls that it makes to itself, are part
+    /// of its call. A progress loop would otherwise fill the disk with them.
+    fn includes(self, entry: &Entry, caller: Caller) -> Result<bool, Stopped> {
+        let own = || Entry::of_site(self.key.site()).and_then(|entry| entry.api);
+        match entry.api {
+            // CUDA's runtime may be linked into the user's own file.
+            Some(Api::Pthread) if self.sp == spans::DEVICE_CALL.0 => {
+                site::is_not_users(caller.return_address())
+            }
+            Some(Api::Pthread | Api::Mpi) if own() == Some(Api::Mpi) => {
+                site::is_in_runtime(caller.return_address())
+            }
+            Some(Api::Pthread | Api::OpenCl) if own() == Some(Api::OpenCl) => {
+                site::is_in_runtime(caller.return_address())
+            }
+            _ => Ok(false),
+        }
+    }
+
     /// Whether the call has been left without returning, now that another starts at `sp`.
     fn is_left(self, sp: usize) -> bool {
         const NEARBY: usize = 1 << 20;
@@ -44,6 +65,14 @@ pub(super) fn enter(
     caller: Caller,
     arguments: &[u64],
 ) -> Option<&'static Lane> {
+    // A driver takes dozens of locks for each launch, on its own threads too.
+    if device::is_in_use()
+        && entry.api == Some(Api::Pthread)
+        && !threads::is_muted()
+        && site::is_in_driver(caller.return_address())
+    {
+        return None;
+    }
     let lane = threads::claim_any(caller.sp)?;
     let is_recorded = lane.enter_claimed(entry, caller, arguments).unwrap_or_else(|Stopped| {
         lane.stop();
@@ -119,7 +148,7 @@ impl Lane {
     }
 
     #[inline]
-    fn finish(&self, result: Result<(), Stopped>) {
+    pub(super) fn finish(&self, result: Result<(), Stopped>) {
         match result {
             Ok(()) => self.release(),
             Err(Stopped) => self.stop(),
@@ -156,16 +185,7 @@ impl Lane {
     ) -> Result<bool, Stopped> {
         let parent = self.trim(caller.sp).map(|()| self.innermost())?;
         let key = Key::new(entry.site(), caller.return_address());
-        // The locks that MPI takes and the calls that it makes to itself are part of its call.
-        // A progress loop would otherwise fill the disk with them.
-        let in_mpi = || {
-            let parent = parent.and_then(|parent| Entry::of_site(parent.key.site()));
-            parent.is_some_and(|parent| parent.api == Some(Api::Mpi))
-        };
-        if matches!(entry.api, Some(Api::Pthread | Api::Mpi))
-            && in_mpi()
-            && site::is_in_runtime(caller.return_address())?
-        {
+        if parent.map_or(Ok(false), |parent| parent.includes(entry, caller))? {
             self.release();
             return Ok(false);
         }
@@ -174,14 +194,14 @@ impl Lane {
             self.release();
             return Ok(false);
         }
-        let site = site::of_call(entry, caller, site::USER_FRAMES)?;
+        let site = site::of_call(entry.site(), caller, site::USER_FRAMES)?;
         self.write_begin()?;
         self.open(self.state(), site, key, caller, arguments);
         Ok(true)
     }
 
     /// Gives the pending call, if any, a begin record.
-    fn write_begin(&self) -> Result<(), Stopped> {
+    pub(super) fn write_begin(&self) -> Result<(), Stopped> {
         if !self.state().is_pending() {
             return Ok(());
         }
@@ -202,7 +222,7 @@ impl Lane {
 
     /// Ends the calls that were left before a call at `sp`.
     #[inline]
-    fn trim(&self, sp: usize) -> Result<(), Stopped> {
+    pub(super) fn trim(&self, sp: usize) -> Result<(), Stopped> {
         while self.innermost().is_some_and(|open| open.is_left(sp)) {
             self.write_left(PROCESS.has_cancelled.load(Relaxed))?;
         }
@@ -239,7 +259,7 @@ impl Lane {
 
     /// Makes the call at `sp` the innermost, if it is still open. Calls inside it were left.
     #[inline]
-    fn return_to(&self, sp: usize) -> Result<bool, Stopped> {
+    pub(super) fn return_to(&self, sp: usize) -> Result<bool, Stopped> {
         if self.innermost().is_some_and(|open| open.sp == sp) {
             return Ok(true);
         }
@@ -273,7 +293,7 @@ impl Lane {
         self.finish(self.return_to(caller.sp).and_then(|is_open| {
             match is_open {
                 true => self
-                    .write_end(entry, caller, end, significant(arguments))
+                    .write_end(Some((entry.site(), caller)), end, significant(arguments))
                     .and_then(|()| notes.try_for_each(|note| self.write_note(note))),
                 false => Ok(()),
             }
@@ -290,7 +310,7 @@ impl Lane {
         self.finish(self.return_to(caller.sp).and_then(|is_open| {
             if is_open && !self.state().is_pending() {
                 // It has calls inside, so it cannot fold.
-                self.write_end(entry, caller, end, significant(arguments))
+                self.write_end(Some((entry.site(), caller)), end, significant(arguments))
             } else if is_open {
                 self.fold_poll(end)
             } else {
@@ -299,10 +319,10 @@ impl Lane {
         }));
     }
 
-    fn write_end(
+    /// Given its function and caller, a long call gets a deeper stack.
+    pub(super) fn write_end(
         &self,
-        entry: &'static Entry,
-        caller: Caller,
+        origin: Option<(SiteId, Caller)>,
         end: u64,
         arguments: &[u64],
     ) -> Result<(), Stopped> {
@@ -316,9 +336,9 @@ impl Lane {
         // A handler may have recorded a call since `end` was read.
         let end = end.max(start).max(self.own.last.get());
         let is_long = (end - start) >> LONG_CALL_BITS != 0;
-        let site = match is_long {
-            true => site::of_call(entry, caller, site::DEEP_USER_FRAMES)?,
-            false => SiteId(site as u32),
+        let site = match origin.filter(|_| is_long) {
+            Some((function, caller)) => site::of_call(function, caller, site::DEEP_USER_FRAMES)?,
+            None => SiteId(site as u32),
         };
         let gap = start.wrapping_sub(self.own.last.get());
         let state = if !state.is_pending() {

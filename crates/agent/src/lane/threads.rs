@@ -22,7 +22,7 @@ const MAX_LANES_PER_THREAD: usize = 4;
 /// How many lanes a new thread asks the kernel about, of threads that gave no sign of ending.
 const PROBES: usize = 2;
 
-/// A thread's word while the agent itself calls MPI.
+/// A thread's word while the agent itself calls a library.
 const MUTED: usize = 1;
 /// One more than the key whose destructor tells of a thread's end, or 0.
 static END_KEY: AtomicU32 = AtomicU32::new(0);
@@ -77,6 +77,16 @@ pub fn muted<T>(work: impl FnOnce() -> T) -> T {
         arch::set_thread_word(word);
         result
     })
+}
+
+/// For good, on a thread of the agent's own.
+pub fn mute() {
+    arch::set_thread_word(MUTED);
+}
+
+#[inline]
+pub fn is_muted() -> bool {
+    arch::thread_word() == MUTED
 }
 
 pub fn forget_after_fork() {
@@ -137,18 +147,14 @@ fn add_lane(shared: &mut Shared, count: usize) -> Result<(), Stopped> {
     lane.own.is_exiting.store(false, Relaxed);
     lane.own.handlers.store(null_mut(), Relaxed);
 
-    shared.lanes.tracks += 1;
-    let (id, name) = (TrackId(shared.lanes.tracks), system::thread_name());
-    let name = name.split(|&byte| byte == 0).next().unwrap_or_default().into();
+    let name = system::thread_name();
+    let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
     let kind = match count {
         // SAFETY: no conditions.
         0 => TrackKind::Thread { tid, handle: unsafe { libc::pthread_self() } },
         _ => TrackKind::Handler { tid },
     };
-    shared.define(&Definition::Track(Track { id, kind, name }))?;
-    lane.own.last.set(clock::ticks());
-    lane.open_chunk();
-    lane.control.track.store(id.0.into(), Release);
+    lane.start_track(shared, kind, name, clock::ticks())?;
     lane.own.owner.set(FREE);
 
     let address = (&raw const *lane).cast_mut();
@@ -177,7 +183,7 @@ impl Lanes {
         found.map(|(_, lane)| lane)
     }
 
-    fn create(&mut self) -> Result<&'static Lane, Stopped> {
+    pub(super) fn create(&mut self) -> Result<&'static Lane, Stopped> {
         let files = PROCESS.files().ok_or(Stopped)?;
         let memory = system::map_zeros(size_of::<Lane>()).map_err(|error| PROCESS.stop(error))?;
         // SAFETY: the memory is new, stays for good, and is a valid lane when zeroed.
@@ -207,8 +213,24 @@ impl Lane {
             && self.state().0 & (State::PENDING | State::POLL_RUNS | State::DEPTH) == 0
     }
 
-    /// Moves the track of a thread that is gone to the log, and empties the slot.
-    fn retire(&self, shared: &mut Shared) -> Result<(), Stopped> {
+    pub(super) fn start_track(
+        &self,
+        shared: &mut Shared,
+        kind: TrackKind,
+        name: &[u8],
+        time: u64,
+    ) -> Result<(), Stopped> {
+        shared.lanes.tracks += 1;
+        let id = TrackId(shared.lanes.tracks);
+        shared.define(&Definition::Track(Track { id, kind, name: name.into() }))?;
+        self.own.last.set(time);
+        self.open_chunk();
+        self.control.track.store(id.0.into(), Release);
+        Ok(())
+    }
+
+    /// Moves a track that has ended to the log, and empties the slot.
+    pub(super) fn retire(&self, shared: &mut Shared) -> Result<(), Stopped> {
         self.hand_on(Some(shared)).inspect_err(|_| self.stop())?;
         self.control.track.store(0, Release);
         self.commit(State::default());

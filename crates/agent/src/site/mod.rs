@@ -12,7 +12,7 @@ mod unwind;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use hetscope_trace::definition::{Definition, Place, Site, SiteId};
+use hetscope_trace::definition::{Definition, Function, Place, Site, SiteId};
 use hetscope_trace::record::SITE_BITS;
 
 use self::modules::{Code, Modules};
@@ -67,19 +67,21 @@ impl Key {
     }
 }
 
-/// `| rule: 32 | unused: 14 | code: 2 | site: 16 |`
+/// `| rule: 32 | unused: 13 | code: 3 | site: 16 |`
 #[derive(Clone, Copy)]
 struct Node(u64);
 
 impl Node {
     const STANDARD: u64 = 1 << 16;
     const RUNTIME: u64 = 1 << 17;
+    const DRIVER: u64 = 1 << 18;
 
     fn new(site: SiteId, code: Code, rule: Rule) -> Node {
         let code = match code {
             Code::User => 0,
             Code::Standard => Node::STANDARD,
             Code::Runtime => Node::RUNTIME,
+            Code::Driver => Node::RUNTIME | Node::DRIVER,
         };
         Node(u64::from(rule.0) << 32 | code | u64::from(site.0))
     }
@@ -121,6 +123,12 @@ pub struct SiteIndex {
     sites: u32,
     is_defined: [bool; 1 << 12],
     modules: Modules,
+}
+
+impl SiteIndex {
+    fn next(&self) -> u32 {
+        entry::all().len() as u32 + self.sites + 1
+    }
 }
 
 impl SiteTable {
@@ -168,7 +176,7 @@ impl SiteTable {
             Ok(node) => return Ok(Some(node)),
             Err(row) => row,
         };
-        let next_site = entry::all().len() as u32 + shared.sites.sites + 1;
+        let next_site = shared.sites.next();
         if shared.sites.rows >= MAX_ROWS || next_site > MAX_SITES {
             return self.give_up(shared).map(|()| None);
         }
@@ -220,17 +228,45 @@ fn define_function(shared: &mut Shared, site: SiteId) -> Result<(), Stopped> {
     Ok(())
 }
 
+/// Gives an id to a function that no table lists, such as a kernel, unless none is left.
+pub fn add_function(function: Function) -> Option<SiteId> {
+    let added = PROCESS.locked(|shared| {
+        let id = SiteId(shared.sites.next());
+        if id.0 > MAX_SITES {
+            return PROCESS.sites.give_up(shared).map(|()| None);
+        }
+        shared.define(&Definition::Function(Function { id, ..function }))?;
+        shared.sites.sites += 1;
+        Ok(Some(id))
+    });
+    added.ok().flatten()
+}
+
+#[inline]
+fn code_is(return_address: usize, test: impl Fn(Node) -> bool) -> Result<bool, Stopped> {
+    Ok(PROCESS.sites.node(Key::new(SiteId(0), return_address))?.is_some_and(test))
+}
+
 pub fn is_in_runtime(return_address: usize) -> Result<bool, Stopped> {
-    Ok(PROCESS.sites.node(Key::new(SiteId(0), return_address))?.is_some_and(Node::is_runtime))
+    code_is(return_address, Node::is_runtime)
+}
+
+pub fn is_not_users(return_address: usize) -> Result<bool, Stopped> {
+    code_is(return_address, |node| !node.is_users())
+}
+
+#[inline]
+pub fn is_in_driver(return_address: usize) -> bool {
+    code_is(return_address, |node| node.0 & Node::DRIVER != 0).unwrap_or(false)
 }
 
 /// The site of a call: its direct caller, and the frames above up to `user_frames` of the user's.
 /// Frames of runtime libraries in between are left out, since their number of paths is endless.
-pub fn of_call(entry: &Entry, caller: Caller, user_frames: u32) -> Result<SiteId, Stopped> {
+pub fn of_call(function: SiteId, caller: Caller, user_frames: u32) -> Result<SiteId, Stopped> {
     let table = &PROCESS.sites;
     let mut frame = Frame::of(caller);
-    let Some(mut node) = table.node(Key::new(entry.site(), frame.address))? else {
-        return Ok(entry.site());
+    let Some(mut node) = table.node(Key::new(function, frame.address))? else {
+        return Ok(function);
     };
     let wanted = if table.is_scarce.load(Relaxed) { USER_FRAMES } else { user_frames };
     let (mut site, mut frames, mut users) = (node.site(), 1, u32::from(node.is_users()));

@@ -29,6 +29,8 @@ pub enum Code {
     /// A function from a standard header, compiled into the user's file.
     Standard,
     Runtime,
+    /// A runtime library that implements a device's API.
+    Driver,
 }
 
 /// Valid when zeroed.
@@ -47,6 +49,7 @@ pub struct Module {
     /// What the loader added to the file's addresses.
     bias: usize,
     is_runtime: bool,
+    is_driver: bool,
     tables: Tables,
     /// The sorted address ranges of standard functions, as the file counts them.
     standard: Option<&'static [[u64; 2]]>,
@@ -61,6 +64,7 @@ impl Module {
         let (address, ranges) = (self.place(address).address, self.standard.unwrap_or_default());
         let before = &ranges[..ranges.partition_point(|&[start, _]| start <= address)];
         match before.last() {
+            _ if self.is_driver => Code::Driver,
             _ if self.is_runtime => Code::Runtime,
             Some(&[_, end]) if address < end => Code::Standard,
             _ => Code::User,
@@ -91,6 +95,7 @@ pub fn containing(shared: &mut Shared, address: usize) -> Result<Option<Module>,
         modules.defined += 1;
         module.id = ModuleId(modules.defined);
         module.is_runtime = runtime::is_runtime_library(path.bytes());
+        module.is_driver = module.is_runtime && runtime::is_device_library(path.bytes());
         if !module.is_runtime {
             module.standard = standard::functions(&path, build_id);
         }

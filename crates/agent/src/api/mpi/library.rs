@@ -1,6 +1,6 @@
 //! Finds the MPI library that the program has loaded, and knows the two families' binary layouts.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::sync::{Mutex, OnceLock};
 
 use hetscope_trace::definition::Definition;
@@ -8,6 +8,7 @@ use hetscope_trace::layout::Api;
 use hetscope_trace::role::{ANY, NOBODY};
 
 use crate::call::{Parameters, peek};
+use crate::loader::{self, symbol};
 use crate::process::PROCESS;
 use crate::{config, entry, lane, system};
 
@@ -166,11 +167,6 @@ pub fn library() -> &'static Library {
     LIBRARY.get().unwrap_or(&UNBOUND)
 }
 
-fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
-    // SAFETY: `scope` is a handle.
-    Some(unsafe { libc::dlsym(scope, name.as_ptr()) } as usize).filter(|&address| address != 0)
-}
-
 impl Library {
     fn recognise(scope: *mut c_void) -> Option<Library> {
         // An executable has its own copy of the data that it uses, and the library uses that too.
@@ -214,41 +210,6 @@ impl Library {
     }
 }
 
-/// The scope in which MPI's functions are found. A plug-in that was loaded with `RTLD_LOCAL`
-/// keeps its MPI library out of the global one.
-fn find_scope() -> Option<*mut c_void> {
-    extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, names: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description, and `names` as it was given.
-        unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).into()) };
-        0
-    }
-
-    if symbol(libc::RTLD_NEXT, c"MPI_Init").is_some() {
-        return Some(libc::RTLD_NEXT);
-    }
-    let mut names: Vec<CString> = Vec::new();
-    // SAFETY: the callback treats `names` as what it is.
-    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut names).cast()) };
-    let others = names.iter().filter(|name| !name.is_empty() && !config::is_agent(name.to_bytes()));
-    let mut scopes = others.filter_map(|name| {
-        // SAFETY: it loads nothing. A handle that is kept also keeps the functions that we bind.
-        unsafe {
-            let scope = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-            let mut about: libc::Dl_info = std::mem::zeroed();
-            let function = (!scope.is_null()).then(|| symbol(scope, c"MPI_Init"))?;
-            let is_definer = function.is_some_and(|function| {
-                libc::dladdr(function as *const c_void, &mut about) != 0
-                    && CStr::from_ptr(about.dli_fname) == name.as_c_str()
-            });
-            if !is_definer {
-                libc::dlclose(scope);
-            }
-            is_definer.then_some(scope)
-        }
-    });
-    scopes.next()
-}
-
 /// Binds all MPI functions, if the program has loaded a library by now.
 pub fn bind() {
     const NOTICE: &str = "the program's MPI library is neither Open MPI nor of the MPICH family, \
@@ -258,7 +219,7 @@ pub fn bind() {
     let is_unknown = lane::muted(|| {
         // `Mutex` uses the kernel directly, so this is no traced call.
         let mut is_bound = IS_BOUND.lock().ok().filter(|is_bound| !**is_bound)?;
-        let is_unknown = find_scope().map(|scope| {
+        let is_unknown = loader::scopes(c"MPI_Init").next().map(|scope| {
             let is_wanted = config::get().wants(Some(Api::Mpi));
             let is_known =
                 is_wanted && Library::recognise(scope).is_some_and(|l| LIBRARY.set(l).is_ok());
