@@ -1,7 +1,7 @@
 //! A comparison of runs.
 
 use hetscope_analysis::diff::{Diff, Row};
-use hetscope_analysis::words::{duration, site};
+use hetscope_analysis::words::{duration, kernel, site};
 
 use super::page::Column::{Extra, Name, Number};
 use super::page::Page;
@@ -63,7 +63,7 @@ fn table(page: &mut Page, title: &str, rows: &[Row]) {
             duration(row.change.after_ns),
             signed_duration(row.change.change_ns),
         ];
-        (row.location.iter().map(site).chain([row.name.clone()]))
+        (row.location.iter().map(site).chain([kernel(&row.name)]))
             .chain(times)
             .chain([relative, calls])
             .collect()

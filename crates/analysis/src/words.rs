@@ -111,7 +111,8 @@ pub fn shape(sizes: [u64; 3]) -> String {
 /// A kernel's name without its result, parameters and template arguments.
 pub fn kernel(name: &str) -> String {
     // Ranges and transfers have spaces in their names, and no parameters.
-    let name = if name.ends_with(')') { bare_name(name) } else { name };
+    let name =
+        Some(bare_name(name)).filter(|it| name.ends_with(')') && !it.is_empty()).unwrap_or(name);
     let (mut short, mut depth) = (String::new(), 0_u32);
     for letter in name.chars() {
         match (letter, depth) {
@@ -166,6 +167,7 @@ mod tests {
             ("scale<2>(int)", "scale<2>"),
             ("copy to host", "copy to host"),
             ("a < b", "a < b"),
+            ("(own code)", "(own code)"),
         ] {
             assert_eq!(kernel(name), short);
         }

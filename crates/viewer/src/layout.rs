@@ -146,7 +146,7 @@ fn process_entry(process: &Process) -> ProcessEntry {
     let info = process.definitions.info.clone().unwrap_or_default();
     let (path, host) =
         (String::from_utf8_lossy(&info.executable), String::from_utf8_lossy(&info.host));
-    let program = words::file_name(&path);
+    let program = if path.is_empty() { "process" } else { words::file_name(&path) };
     ProcessEntry {
         name: match process.definitions.rank {
             Some(rank) => format!("rank {}", rank.rank),

@@ -119,8 +119,8 @@ struct Scan<'a> {
     time: RankTime,
     threads: Threads<'a>,
     profile: Profile,
-    /// The track and end of the latest work on a device.
-    device_done: Option<(usize, u64)>,
+    /// The track, end and launch of the latest work on a device.
+    device_done: Option<(usize, u64, u64)>,
     objects: Objects,
     mistakes: Mistakes,
     files: Files,
@@ -218,7 +218,7 @@ impl Scan<'_> {
     #[inline(never)]
     fn any_call(&mut self, track: usize, call: &Call) {
         if self.tracks[track].is_queue {
-            return self.device_done = Some((track, call.end));
+            return self.device_done = Some((track, call.end, call.argument(0)));
         }
         let site = self.indices.get(call.site.0 as usize).copied().unwrap_or_default();
         let facts = self.context.sites.facts(site);
@@ -294,14 +294,15 @@ impl Scan<'_> {
             code if is_shown => self.mistakes.fail(site, code),
             _ => {}
         }
-        let has_waited = |&(_, end): &(usize, u64)| match role {
+        let has_waited = |&(_, end, launch): &(usize, u64, u64)| match role {
+            Role::LAUNCH if launch == call.argument(1) => end > call.start,
             Role::DEVICE_WAIT => end > call.start,
             Role::LAUNCH | Role::RELEASE => {
                 call.total_ns > WAKING_NS && call.end.saturating_sub(end) < WAKING_NS
             }
             _ => false,
         };
-        let Some((queue, time)) = self.device_done.filter(has_waited) else { return false };
+        let Some((queue, time, _)) = self.device_done.filter(has_waited) else { return false };
         let link = Link::After {
             track: self.first_track + queue as TrackIndex,
             time,

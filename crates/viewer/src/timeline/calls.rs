@@ -109,7 +109,9 @@ fn arguments(definitions: &Definitions, site: SiteId, found: &Found) -> Vec<(Str
     let show = |&(name, value): &(&str, u64)| {
         let text = match (name, value as i64) {
             ("error" | "request" | "timed" | "any" | "event", 0) | ("launch", _) => return None,
-            ("grid_y" | "grid_z", _) | ("grid_x" | "block" | "registers", 0) => return None,
+            ("grid_y" | "grid_z", _) | ("grid_x" | "block" | "registers" | "shared_bytes", 0) => {
+                return None;
+            }
             ("grid_x", _) => {
                 let sizes = ["grid_x", "grid_y", "grid_z"]
                     .map(|axis| named.iter().find(|it| it.0 == axis).map_or(1, |it| it.1));
