@@ -65,7 +65,7 @@ pub fn usage(page: &mut Page, report: &Report) {
             DeviceLoss::RoundTrip => ("round trip", "in"),
             DeviceLoss::Transfer => ("transfer alone", "from"),
             DeviceLoss::Communication => ("communication alone", "from"),
-            DeviceLoss::Other => ("launched, not begun", "by"),
+            DeviceLoss::Other => ("held up, or unknown", "for"),
         };
         let (call, during) =
             (format!("{relation} {}", words::kernel(&row.name)), row.during.as_deref());

@@ -65,7 +65,7 @@ fn overview(report: &Report) -> String {
     let launches: u64 = report.kernels.iter().map(|row| row.launches).sum();
     let kernels = counted(launches as usize, "kernel", "kernels");
     match report.calls {
-        0 if launches > 0 => {
+        0 if !report.devices.is_empty() => {
             format!("{kernels} by {who} in {}{ending}", duration(report.duration_ns))
         }
         calls if launches > 0 => format!(
@@ -113,6 +113,9 @@ pub fn summary(report: &Report, width: usize) -> String {
 pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
     page.sentence(&match (&report.imported_from, report.command.is_empty()) {
         (Some(tool), true) => format!("{}, from {tool}", report.trace),
+        (Some(tool), false) => {
+            format!("{}, from {tool}", command_line(report.command.iter().map(String::as_str)))
+        }
         _ => command_line(report.command.iter().map(String::as_str)),
     });
     page.sentence(&match is_filtered {

@@ -21,7 +21,7 @@ const CAUSES = {
   sync: ["idle after a wait", "thread"],
   launch: ["idle between launches", "launch"],
   host: ["idle while the host works", "runtime"],
-  other: ["launched, not begun", "band"],
+  other: ["held up, or unknown", "band"],
 } as const;
 
 function Usage({ row }: { row: RowOf<"devices"> }): JSX.Element {

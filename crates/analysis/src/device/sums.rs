@@ -141,12 +141,16 @@ impl Sums {
     }
 
     pub fn kernel_rows(&self, sites: &Sites, filter: &Filter) -> Vec<KernelRow> {
-        let mut kernels: BTreeMap<&str, (Work, Kind, (u64, Option<SiteIndex>))> = BTreeMap::new();
+        // By name: its sums, its kind, and the launch site with the most time.
+        let mut kernels = BTreeMap::new();
         for (&(kind, site, launch), work) in
             self.work.iter().filter(|(key, _)| key.0 != Kind::Transfer)
         {
-            let (sum, _, most) =
-                kernels.entry(&sites[site].name).or_insert((Work::default(), kind, (0, None)));
+            let (sum, _, most) = kernels.entry(sites[site].name.as_str()).or_insert((
+                Work::default(),
+                kind,
+                (0, None),
+            ));
             sum.add(work);
             *most = (*most).max((work.ns, launch));
         }
