@@ -14,6 +14,7 @@ mod events;
 mod export;
 mod formats;
 mod hosts;
+mod import;
 mod installation;
 mod job_samples;
 mod launchers;

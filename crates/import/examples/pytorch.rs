@@ -11,7 +11,7 @@ use std::io::{self, BufWriter, Write};
 use fastrand::Rng;
 
 /// What one launch adds to the file, with the events around it.
-const LAUNCH_BYTES: u64 = 3390;
+const LAUNCH_BYTES: u64 = 3100;
 const LAUNCH_NS: u64 = 200_000;
 const FIRST_NS: u64 = 4_458_676_416_788_066;
 const LAUNCHES_PER_STEP: u64 = 900;

@@ -27,7 +27,7 @@ pub enum ImportError {
     #[error("{path} is a database that cannot be read ({cause}); export or copy it again")]
     Database { path: PathBuf, cause: rusqlite::Error },
     #[error(
-        "{path}, line {line}: the time {value} has lost digits, as it does in a spreadsheet; give \
+        "{path}, line {line}: the time {value} may have lost digits, as in a spreadsheet; give \
          the file that rocprofv3 wrote"
     )]
     RoundedTime { path: PathBuf, line: u64, value: String },

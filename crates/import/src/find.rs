@@ -150,8 +150,15 @@ impl Inputs {
     }
 
     pub fn read(&self, model: &mut Model, progress: &dyn Progress) -> Result<()> {
-        for path in &self.others {
-            model.omissions.note(path, "is left out, as it is of another kind or cannot be read");
+        if !self.others.is_empty() {
+            let names = self.others.iter().filter_map(|path| path.file_name());
+            let names = Vec::from_iter(names.take(5).map(|name| name.to_string_lossy())).join(", ");
+            let count = self.others.len();
+            let (files, more) =
+                (if count == 1 { "file" } else { "files" }, if count > 5 { ", ..." } else { "" });
+            model.omissions.say(format!(
+                "the import left out {count} {files} of another kind, or that cannot be read: {names}{more}"
+            ));
         }
         let read = match self.format {
             Format::Chrome => chrome::read,
@@ -169,6 +176,9 @@ impl Inputs {
                 }
                 result => result?,
             }
+        }
+        if self.format == Format::Chrome {
+            chrome::share_epoch(model);
         }
         Ok(())
     }

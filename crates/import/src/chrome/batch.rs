@@ -19,6 +19,8 @@ struct Piece {
     /// Where the next event starts, or just after the array.
     end: usize,
     is_last: bool,
+    /// The event at `end` is damaged, and no later one is in sight.
+    is_stuck: bool,
 }
 
 /// The first place from `from` on that looks like the start of an event.
@@ -33,6 +35,7 @@ impl Piece {
     /// Takes the events that start before `limit`.
     fn scan(&mut self, bytes: &[u8], start: usize, limit: usize) {
         self.events.clear();
+        self.is_stuck = false;
         (self.start, self.damaged, self.is_last) = (start, 0, false);
         let mut scanner = Scanner { bytes, at: start };
         loop {
@@ -52,7 +55,9 @@ impl Piece {
                         Err(Stop::More) => return,
                         Err(Stop::Bad) => {
                             let from = scanner.at.max(self.end + 1);
-                            let Some(next) = guess(bytes, from) else { return };
+                            let Some(next) = guess(bytes, from) else {
+                                return self.is_stuck = true;
+                            };
                             (scanner.at, self.damaged) = (next, self.damaged + 1);
                         }
                     }
@@ -113,6 +118,10 @@ impl Batch {
             }
         }
         self.start = window.take(end, &mut self.buffer);
-        if end == 0 { grown.map(|()| false) } else { Ok(is_last) }
+        match grown {
+            Err(_) if end == 0 && self.pieces[0].is_stuck => Err(Fault::Damaged),
+            Err(fault) if end == 0 => Err(fault),
+            _ => Ok(is_last),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Finds the process group of each of NCCL's kernels.
 
+use hetscope_trace::definition::RankRun;
 use rustc_hash::FxHashMap;
 
 use super::event::Event;
@@ -40,7 +41,8 @@ impl Groups {
         let known = self.0.entry(name.into()).or_insert_with(|| {
             // A long list is cut short with dots, and is then no JSON.
             let ranks = get("Process Group Ranks").and_then(|it| serde_json::from_slice(it).ok());
-            let group = model.collectives.seat(label(name), ranks.unwrap_or_default());
+            let ranks: Vec<_> = ranks.unwrap_or_default();
+            let group = model.collectives.seat(label(name), RankRun::compress(&ranks));
             Known { group, lane, size: get("Group size").and_then(whole) }
         });
         let elements = get("In msg nelems").filter(|_| operation == Operation::AllReduce);
@@ -63,10 +65,10 @@ impl Groups {
                 Some(size) => size == u64::from(world),
                 None => listed.map_or(header.group_count == Some(1), Vec::is_empty),
             };
-            if is_world {
-                seat.ranks = (0..world as i32).collect();
+            if is_world && world > 1 {
+                seat.ranks = vec![RankRun { first: 0, stride: 1, count: world }];
             } else if let Some(listed) = listed.filter(|listed| !listed.is_empty()) {
-                seat.ranks = listed.clone();
+                seat.ranks = RankRun::compress(listed);
             }
         }
     }

@@ -18,7 +18,7 @@ pub struct Header {
     pub groups: BTreeMap<String, Vec<i32>>,
     pub group_count: Option<u32>,
     pub devices: BTreeMap<u32, String>,
-    pub epoch: i64,
+    pub epoch: Option<i64>,
     pub host: String,
 }
 
@@ -48,7 +48,7 @@ impl Header {
                 self.devices = items(&json()).iter().filter_map(name).take(1 << 10).collect();
             }
             b"baseTimeNanoseconds" => {
-                self.epoch = whole(value).filter(|&ns| ns <= MAX_TIME as u64).unwrap_or(0) as i64;
+                self.epoch = whole(value).filter(|&ns| ns <= MAX_TIME as u64).map(|ns| ns as i64);
             }
             _ => return self.host = label(value),
         }

@@ -62,10 +62,11 @@ pub fn read(path: &Path, model: &mut Model, progress: &dyn Progress) -> Result<(
         Err(Halt::Fault(fault)) => Some(fault),
         Err(Halt::Error(error)) => return Err(error),
     };
-    let File { window, reader, header, has_events } = file;
+    let File { window, reader, mut header, has_events } = file;
     if !has_events && (fault.is_none() || !header.is_pytorch) {
         return Err(ImportError::Unknown { path: path.into() });
     }
+    header.epoch = header.epoch.or(fault.is_none().then_some(0));
     reader.finish(&header)?;
     let at = |what: &str| format!("{what} at byte {}; later events are left out", window.offset);
     let problem = fault.map(|fault| match fault {
@@ -78,6 +79,12 @@ pub fn read(path: &Path, model: &mut Model, progress: &dyn Progress) -> Result<(
         model.omissions.note(path, &problem);
     }
     Ok(())
+}
+
+/// The base of a file's times comes at its end, so a cut file takes that of the other ranks.
+pub fn share_epoch(model: &mut Model) {
+    let usual = model.processes.iter().find_map(|process| process.epoch).or(Some(0));
+    model.processes.iter_mut().for_each(|process| process.epoch = process.epoch.or(usual));
 }
 
 impl File<'_, '_> {

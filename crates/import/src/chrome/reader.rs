@@ -220,7 +220,7 @@ impl<'a> Reader<'a> {
         threads.finish(model, &roster);
         roster.finish(model, 0, |_, device| header.devices.get(&device).cloned())?;
         for process in roster.processes(model) {
-            (process.epoch, process.host) = (Some(header.epoch), header.host.clone());
+            (process.epoch, process.host) = (header.epoch, header.host.clone());
         }
         // The rank is the process that uses the devices. Others, such as data loaders, help it.
         let lanes = &model.lanes[roster.first_lane.0..];

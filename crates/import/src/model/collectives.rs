@@ -6,6 +6,8 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use hetscope_trace::definition::RankRun;
+
 use super::{Omissions, ProcessId};
 
 /// Beyond these, no more are matched.
@@ -55,7 +57,7 @@ pub struct Seat {
     pub process: Option<ProcessId>,
     pub name: String,
     /// Empty if they are unknown.
-    pub ranks: Vec<i32>,
+    pub ranks: Vec<RankRun>,
     collectives: Vec<Collective>,
 }
 
@@ -74,7 +76,7 @@ pub struct Collectives {
 }
 
 impl Collectives {
-    pub fn seat(&mut self, name: String, ranks: Vec<i32>) -> u32 {
+    pub fn seat(&mut self, name: String, ranks: Vec<RankRun>) -> u32 {
         self.seats.push(Seat { name, ranks, ..Seat::default() });
         self.seats.len() as u32
     }
@@ -99,10 +101,12 @@ impl Collectives {
         }
         self.seats.iter_mut().for_each(|seat| seat.collectives.sort_by_key(|it| it.start));
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (seat, group) in self.seats.iter().zip(1..).filter(|(seat, _)| seat.ranks.len() > 1) {
+        for (seat, group) in self.seats.iter().zip(1..).filter(|(seat, _)| !seat.ranks.is_empty()) {
             if let Some((job, epoch)) = seat.process.and_then(&about) {
                 let member = Member { group, epoch, collectives: &seat.collectives };
-                groups.entry((job, &seat.name, &seat.ranks)).or_default().push(member);
+                let ranks =
+                    Vec::from_iter(seat.ranks.iter().map(|it| (it.first, it.stride, it.count)));
+                groups.entry((job, &seat.name, ranks)).or_default().push(member);
             }
         }
         for (((_, name, _), mut members), key) in groups.into_iter().zip(1..) {

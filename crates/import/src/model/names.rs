@@ -126,7 +126,9 @@ impl Names {
         let text = String::from_utf8_lossy(&given[..given.len().min(MAX_NAME_BYTES)]);
         let mut text = match class {
             Class::Call => roles::without_version(&text).into(),
-            Class::Kernel | Class::Transfer | Class::Counter => Cow::from(&*text),
+            // AMD's tools name a kernel after its descriptor.
+            Class::Kernel => text.trim_end_matches(" [clone .kd]").trim_end_matches(".kd").into(),
+            Class::Transfer | Class::Counter => Cow::from(&*text),
             _ => without_counters(&text),
         };
         if text.bytes().any(|byte| byte.is_ascii_control()) {

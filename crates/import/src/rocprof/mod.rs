@@ -1,6 +1,7 @@
 //! What rocprofv3 writes: tables as CSV, and rocpd databases.
 
 pub mod rocpd;
+mod rows;
 mod sheet;
 pub mod tables;
 

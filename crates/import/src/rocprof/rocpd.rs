@@ -102,8 +102,7 @@ impl Reader<'_> {
             let lane = self.queue(pid, device, stream, queue)?;
             let name =
                 name.text().filter(|name| !name.is_empty()).or(symbol.text()).unwrap_or_default();
-            let name =
-                self.model.names.id(Class::Kernel, name.strip_suffix(b".kd").unwrap_or(name));
+            let name = self.model.names.id(Class::Kernel, name);
             let span = Span::between(name, start.integer(), end.integer());
             self.model.add(lane, span.of_kernel(launch.number(), shape))
         })

@@ -1,29 +1,25 @@
 //! rocprofv3's CSV files. A process has one for each kind of record, and few of them name it.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+
 use std::path::{Path, PathBuf};
 
-use csv::ByteRecord;
 use hetscope_trace::role::transfer;
 
-use super::sheet::{Header, Kind, dialect};
+use super::rows::{Field, Table, number, whole};
+use super::sheet::{Header, Kind};
 use super::{TOOL, region, shape};
 use crate::Progress;
 use crate::error::{ImportError, Result};
 use crate::model::names::Class;
 use crate::model::{LaneId, LaneKind, Model, Roster, Span, label, roles};
-use crate::stream::{self, CUT, Stream};
+use crate::stream;
 
-/// A quote that is never closed would otherwise make one row of the whole file.
-const MAX_ROW_BYTES: u64 = 1 << 20;
 /// What rocprofv3 puts after the prefix that a process's files share.
 const ENDINGS: [&str; 11] = [
     "agent_", "kernel_", "hip_", "hsa_", "marker_", "rccl_", "memory_", "scratch_", "counter_",
     "domain_", "roc",
 ];
-
-const COUNTER_VALUES: &str = "of hardware counters";
 
 pub fn is_likely(head: &[u8]) -> bool {
     Header::find(head).is_some()
@@ -66,106 +62,6 @@ pub fn read(files: &[PathBuf], model: &mut Model, progress: &dyn Progress) -> Re
     Ok(())
 }
 
-#[derive(Clone, Copy)]
-struct Table<'a> {
-    path: &'a Path,
-    header: &'a Header,
-    progress: &'a dyn Progress,
-}
-
-/// A field without the space and quotes around it. It is empty if the table lacks the column.
-type Field<'a> = &'a [u8];
-type Times = (Option<i64>, Option<i64>);
-
-/// The whole number in a field such as `Agent 4`, `1,024` or `7.00`, or 0.
-fn number<T: TryFrom<u64> + Default>(field: Field) -> T {
-    let field = &field[field.iter().position(u8::is_ascii_digit).unwrap_or(field.len())..];
-    whole(field).and_then(|number| number.try_into().ok()).unwrap_or_default()
-}
-
-/// No column has fractions, so a mark before three digits groups thousands.
-fn whole(field: Field) -> Option<u64> {
-    let text = str::from_utf8(field).ok()?;
-    if let Ok(number) = text.parse() {
-        return Some(number);
-    }
-    let mut groups: Vec<_> = text.split([',', '.', '\'', '’', ' ', '\u{a0}', '\u{202f}']).collect();
-    groups.pop_if(|last| last.len() != 3 && last.bytes().all(|byte| byte == b'0'));
-    groups.iter().skip(1).all(|group| group.len() == 3).then(|| groups.concat().parse().ok())?
-}
-
-impl Table<'_> {
-    /// Shows each row that has all its fields. `a|b` stands for the first that the table has.
-    fn rows<const N: usize>(
-        self,
-        model: &mut Model,
-        columns: [&str; N],
-        mut visit: impl FnMut(&mut Model, Times, [Field; N]) -> Result<()>,
-    ) -> Result<()> {
-        let Table { path, header, progress } = self;
-        let mut stream = Stream::open(path, progress)?;
-        stream.fill(&mut vec![0; header.offset]);
-        let mut reader = dialect(header.separator).from_reader(stream.take(MAX_ROW_BYTES));
-        let (places, times) = (
-            columns.map(|it| header.column(it)),
-            ["starttimestamp", "endtimestamp"].map(|it| header.column(it)),
-        );
-        let width = header.columns.iter().rposition(|name| !name.is_empty()).unwrap_or(0) + 1;
-        let (mut row, mut next, mut problem) = (ByteRecord::new(), ByteRecord::new(), None);
-        // The first is the header.
-        let mut has_next = (0..2).all(|_| reader.read_byte_record(&mut next).unwrap_or(false));
-        while has_next {
-            if reader.get_ref().limit() == 0 {
-                let line = header.line + next.position().map_or(1, |at| at.line()) - 1;
-                problem = Some(format!(
-                    "has a row of over 1 MiB at line {line}; later rows are left out"
-                ));
-                break;
-            }
-            std::mem::swap(&mut row, &mut next);
-            reader.get_mut().set_limit(MAX_ROW_BYTES);
-            has_next = reader.read_byte_record(&mut next).unwrap_or(false);
-            let field = |place: Option<usize>| {
-                let field = place.and_then(|at| row.get(at)).unwrap_or_default().trim_ascii();
-                field.strip_prefix(b"\"").and_then(|it| it.strip_suffix(b"\"")).unwrap_or(field)
-            };
-            if row.iter().all(|field| field.trim_ascii().is_empty()) {
-                continue;
-            }
-            let [start, end] = times.map(field);
-            let time = |field| whole(field).and_then(|ns| i64::try_from(ns).ok());
-            let (start_ns, end_ns) = (time(start), time(end));
-            // Where the end is the last field, a cut leaves it with fewer digits than the start.
-            let is_short = row.len() < width || end.len() < start.len();
-            if is_short && !has_next {
-                problem = Some(CUT.into());
-            } else if row.len() < width
-                || row.iter().skip(width).any(|it| !it.trim_ascii().is_empty())
-            {
-                model.omissions.skip("with too few or too many fields", 1);
-            } else if let Some(value) = [start, end].into_iter().find(|it| is_rounded(it)) {
-                let line = header.line + row.position().map_or(1, |at| at.line()) - 1;
-                return Err(ImportError::RoundedTime {
-                    path: path.into(),
-                    line,
-                    value: label(value),
-                });
-            } else {
-                visit(model, (start_ns, end_ns), places.map(field))?;
-            }
-        }
-        if let Some(problem) = reader.get_ref().get_ref().problem().or(problem) {
-            model.omissions.note(path, &problem);
-        }
-        Ok(())
-    }
-}
-
-/// As in `1.55015E+15`.
-fn is_rounded(field: Field) -> bool {
-    field.first().is_some_and(u8::is_ascii_digit) && field.iter().any(|byte| b"eE".contains(byte))
-}
-
 struct Run<'a> {
     model: &'a mut Model,
     roster: Roster,
@@ -184,21 +80,17 @@ fn queue(
 
 impl Run<'_> {
     fn table(&mut self, table: Table) -> Result<()> {
-        let kind = match table.header.kind {
-            Kind::Agents => return self.agents(table),
-            Kind::Calls => return self.calls(table),
-            Kind::Copies => return self.copies(table),
-            Kind::Statistics => return Ok(()),
-            Kind::Kernels => return self.kernels(table),
-            Kind::Counters if !self.has_kernels => return self.kernels(table),
-            Kind::Counters => COUNTER_VALUES,
-            Kind::Other => "",
-        };
-        table.rows(self.model, ["kind"], |model, _, [own]| {
-            let own = format!("of kind {}", label(own));
-            model.omissions.skip(if kind.is_empty() { &own } else { kind }, 1);
-            Ok(())
-        })
+        match table.header.kind {
+            Kind::Agents => self.agents(table),
+            Kind::Calls => self.calls(table),
+            Kind::Copies => self.copies(table),
+            Kind::Kernels | Kind::Counters => self.kernels(table),
+            Kind::Statistics => Ok(()),
+            Kind::Other => table.rows(self.model, ["kind"], |model, _, [kind]| {
+                model.omissions.skip(&format!("of kind {}", label(kind)), 1);
+                Ok(())
+            }),
+        }
     }
 
     fn agents(&mut self, table: Table) -> Result<()> {
@@ -231,9 +123,9 @@ impl Run<'_> {
         table.rows(self.model, columns, |model, (start, end), row| {
             let [pid, agent, stream, name, launch, dispatch, sizes @ ..] = row;
             if table.header.kind == Kind::Counters {
-                model.omissions.skip(COUNTER_VALUES, 1);
+                model.omissions.skip("of hardware counters", 1);
                 let own = (whole(pid), whole(dispatch));
-                if last.replace(own) == Some(own) {
+                if self.has_kernels || last.replace(own) == Some(own) {
                     return Ok(());
                 }
             }
@@ -245,7 +137,7 @@ impl Run<'_> {
             }
             let shape = shape([x, y, z], block, vector.saturating_add(matrix), shared);
             let lane = queue(&mut self.roster, model, [pid, agent, stream])?;
-            let name = model.names.id(Class::Kernel, name.strip_suffix(b".kd").unwrap_or(name));
+            let name = model.names.id(Class::Kernel, name);
             model.add(lane, Span::between(name, start, end).of_kernel(number(launch), shape))
         })
     }

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use hetscope_trace::definition::{
     ClockPoint, CommId, Communicator, Definition, Device, End, Ending, Members, ProcessInfo, Rank,
-    RankRun,
 };
 use hetscope_trace::layout::PACK_EXTENSION;
 use hetscope_trace::write::PackWriter;
@@ -98,8 +97,7 @@ fn describe(model: &Model, plan: &Plan, pack: &mut PackWriter) -> Result<()> {
     for (&group, matched) in &plan.groups {
         let comm = CommId(group);
         pack.define(&Definition::Communicator(Communicator { id: comm, key: matched.key }))?;
-        let runs = RankRun::compress(&model.collectives.seats[group as usize - 1].ranks);
-        for runs in runs.chunks(1 << 16) {
+        for runs in model.collectives.seats[group as usize - 1].ranks.chunks(1 << 16) {
             pack.define(&Definition::Members(Members { comm, remote: false, runs: runs.into() }))?;
         }
     }
