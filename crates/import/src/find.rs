@@ -114,7 +114,7 @@ impl Inputs {
                 }
             }
             seen += paths.len();
-            paths.retain(|it| !it.file_name().is_some_and(|it| it.as_encoded_bytes()[0] == b'.'));
+            paths.retain(|it| it.file_name().is_none_or(|it| it.as_encoded_bytes()[0] != b'.'));
             paths.sort();
             let (mut found, mut others) = (Vec::new(), Vec::new());
             for path in paths {

@@ -33,7 +33,8 @@ pub fn has_table(name: &str) -> bool {
 
 fn process_key(global: Cell) -> Option<u64> {
     let global = global.integer()? as u64;
-    Some(global >> (2 * ID_BITS) << 32 | (global >> ID_BITS) % (1 << ID_BITS))
+    let (machine, pid) = (global >> (2 * ID_BITS), (global >> ID_BITS) % (1 << ID_BITS));
+    Some(machine << 32 | pid)
 }
 
 fn tid(global: Cell) -> u32 {

@@ -10,7 +10,7 @@ const NOT_USERS: &str = "torch torchvision torchaudio torchrec torchmetrics func
     fnmatch functools genericpath gzip heapq importlib inspect json linecache logging \
     multiprocessing os pathlib pdb pickle posixpath queue random re runpy selectors shutil signal \
     socket subprocess tempfile threading timeit traceback typing unittest uuid warnings weakref \
-    _weakrefset _collections_abc zipfile";
+    _weakrefset _collections_abc zipfile _distutils_hack setuptools sympy networkx";
 
 pub fn parse(name: &str) -> Option<(&str, u32, &str)> {
     let (place, function) = name.rsplit_once("): ")?;

@@ -7,7 +7,7 @@ use hetscope_trace::write::TrackWriter;
 
 use super::sites::{Callers, Output};
 use crate::error::Result;
-use crate::model::names::{Class, Context};
+use crate::model::names::{Class, Context, Name};
 use crate::model::{Lane, LaneKind, Span};
 
 const MAX_LAYERS: usize = 256;
@@ -15,6 +15,15 @@ const MAX_DEPTH: usize = 1000;
 /// Times that were rounded to microseconds misfit by up to this much. The enclosing range gives
 /// way then. After a worse misfit, the later span goes to a further track.
 const ROUNDING_NS: i64 = 1000;
+
+/// PyTorch's annotations begin inside `__enter__` and end inside `__exit__`. So a library's Python
+/// function gives way to an annotation by up to this much.
+const ANNOTATION_NS: i64 = 1_000_000;
+
+fn gives_way(function: &Name, to: &Name) -> bool {
+    (function.class, function.context, to.class)
+        == (Class::Python, Context::None, Class::Annotation)
+}
 
 struct Open {
     span: Span,
@@ -53,6 +62,26 @@ impl Layer {
             }
             self.open.pop();
             self.track.flush_if_full(&mut output.pack)?;
+        }
+        Ok(())
+    }
+
+    /// Shortens the Python functions that straddle an annotation's start or end.
+    fn fit_annotation(&mut self, span: &mut Span, output: &mut Output) -> Result<()> {
+        let names = &output.model.names;
+        self.close_until(span.start, output)?;
+        let short = self.open.iter().rev().take_while(|it| it.span.end < span.end).count();
+        let (first, own) = (self.open.len() - short, &names[span.name]);
+        let yields = |it: &Open| {
+            gives_way(&names[it.span.name], own) && it.span.end - span.start <= ANNOTATION_NS
+        };
+        if self.open[first..].iter().all(yields) {
+            self.open[first..].iter_mut().for_each(|it| it.span.end = span.start);
+        } else if let Some(parent) = self.open.last()
+            && span.end - parent.span.end <= ANNOTATION_NS
+            && self.open[first..].iter().any(|it| gives_way(own, &names[it.span.name]))
+        {
+            span.end = parent.span.end;
         }
         Ok(())
     }
@@ -140,9 +169,14 @@ impl<'a> Layers<'a> {
 
     /// Spans come in their order. Returns whether there was room for it.
     #[inline]
-    pub fn add(&mut self, span: &Span, output: &mut Output) -> Result<bool> {
-        let Some(at) = self.place(span, output)? else { return Ok(false) };
+    pub fn add(&mut self, span: &mut Span, output: &mut Output) -> Result<bool> {
         let name = &output.model.names[span.name];
+        if let (Class::Python | Class::Annotation, Some(first)) =
+            (name.class, self.layers.first_mut())
+        {
+            first.fit_annotation(span, output)?;
+        }
+        let Some(at) = self.place(span, output)? else { return Ok(false) };
         // One that was moved aside still began inside the first layer's ranges.
         let around = self.layers[at].open.last().or(self.layers[0].open.last());
         let callers = around.map_or_else(Callers::default, |it| it.callers);

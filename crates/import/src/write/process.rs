@@ -55,7 +55,7 @@ pub fn write(
             {
                 span.group = 0;
             }
-            left_out += u64::from(!layers.add(&span, &mut output)?);
+            left_out += u64::from(!layers.add(&mut span, &mut output)?);
             count += 1;
             if count % PROGRESS_STEP == 0 {
                 progress.advance(PROGRESS_STEP);

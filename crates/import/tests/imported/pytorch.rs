@@ -68,6 +68,22 @@ fn work_is_tied_to_calls_and_calls_to_their_context() {
 }
 
 #[test]
+fn an_annotation_stays_on_its_thread_though_it_begins_and_ends_inside_functions() {
+    let python = |name, times| event("python_function", name, times, json!({}));
+    let events = [
+        python("train.py(1): main", [0, 100]),
+        python("torch/p.py(1): __enter__", [10, 20]),
+        event("user_annotation", "forward", [20, 50], json!({})),
+        python("torch/p.py(2): __exit__", [60, 20]),
+    ];
+    assert_eq!(
+        import(json!(events).to_string()).outline(),
+        "train.py(1): main 0-100000/0, torch/p.py(1): __enter__ 10000-20000/1, \
+         forward 20000-70000/1, torch/p.py(2): __exit__ 60000-70000/2"
+    );
+}
+
+#[test]
 fn times_since_1970_keep_their_nanoseconds() {
     let found = import(
         r#"[{"ph": "X", "cat": "kernel", "name": "a", "ts": 1695835573023613.001, "dur": 4.009},
