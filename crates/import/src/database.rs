@@ -49,6 +49,7 @@ pub struct Database<'a> {
     tables: BTreeMap<String, BTreeSet<String>>,
     /// What the names of tables end in.
     pub suffix: String,
+    is_cut: bool,
     read: BTreeSet<String>,
     damaged: BTreeSet<String>,
 }
@@ -104,7 +105,8 @@ impl<'a> Database<'a> {
         let connection = connect(&whole, bytes).map_err(failed)?;
         let tables = tables(&connection).map_err(failed)?;
         let (suffix, read, damaged) = Default::default();
-        Ok(Database { connection, path: path.into(), progress, tables, suffix, read, damaged })
+        let (is_cut, path) = (is_cut(path), path.into());
+        Ok(Database { connection, path, progress, tables, suffix, is_cut, read, damaged })
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &str> {
@@ -159,9 +161,17 @@ impl<'a> Database<'a> {
         let mut run = || -> rusqlite::Result<Result<()>> {
             let mut statement = self.connection.prepare(&query)?;
             let (mut rows, mut count) = (statement.query([])?, 0_u64);
+            let mut follows_lost = false;
             while let Some(row) = rows.next()? {
                 let cell = |at| Cell(row.get_ref(at).unwrap_or(ValueRef::Null));
-                if let Err(error) = visit(std::array::from_fn(cell)) {
+                let cells: [Cell; N] = std::array::from_fn(cell);
+                // The page with the cut reads as zeros from there on. Its rows lie last to first, so
+                // some are all null and the next may be partly lost.
+                let is_lost = self.is_cut && cells.iter().all(|cell| cell.0 == ValueRef::Null);
+                if std::mem::replace(&mut follows_lost, is_lost) || is_lost {
+                    continue;
+                }
+                if let Err(error) = visit(cells) {
                     return Ok(Err(error));
                 }
                 count += 1;
@@ -190,7 +200,7 @@ impl<'a> Database<'a> {
                 omissions.skip(&format!("in {name}"), count.unwrap_or(0) as u64);
             }
         }
-        if is_cut(&self.path) {
+        if self.is_cut {
             omissions.note(&self.path, CUT);
         } else if !self.damaged.is_empty() {
             let tables = Vec::from_iter(self.damaged).join(", ");

@@ -105,10 +105,13 @@ fn a_cut_file_gives_the_rows_before_the_cut() {
          INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL (start, end) SELECT 100 * i, 100 * i + 55 FROM n",
         script(|at| at == 0 || at == 2)
     ));
-    let found = import(&whole[..whole.len() * 3 / 4 + 100]);
-    found.warns("is cut short");
-    assert!((100..400).contains(&found.rows.len()));
-    assert!(found.rows.iter().all(|row| row.end - row.start == 55));
+    let page = whole.len() * 3 / 4 / 512 * 512;
+    for length in page + 300..page + 340 {
+        let found = import(&whole[..length]);
+        assert_eq!(found.warnings, "file is cut short; later events are left out\n");
+        assert!((100..400).contains(&found.rows.len()));
+        assert!(found.rows.iter().all(|row| row.end - row.start == 55));
+    }
 }
 
 proptest! {
