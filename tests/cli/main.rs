@@ -8,6 +8,7 @@ mod answers;
 mod attach;
 mod calls;
 mod children;
+mod cuda;
 mod damage;
 mod doctor;
 mod events;

@@ -33,6 +33,7 @@ const STEPS: [&[&str]; 3] = [
 
 pub fn run() -> anyhow::Result<()> {
     crate::packages::install(PACKAGES)?;
+    crate::output(&mut cuda_double("headers"))?;
     crate::web::install()?;
     crate::web::check()?;
     // A minimal toolchain lacks the linters.
@@ -46,4 +47,13 @@ pub fn run() -> anyhow::Result<()> {
         ensure!(status.success(), "`cargo {}` failed", step.join(" "));
     }
     crate::web::test()
+}
+
+/// Runs the script that builds the doubles of CUDA, with its headers where the tests keep them.
+pub fn cuda_double(task: &str) -> std::process::Command {
+    let mut script =
+        std::process::Command::new(crate::root().join("tests/programs/cuda_double/double.sh"));
+    let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    script.arg(task).arg(crate::root().join(target).join("tmp/cuda"));
+    script
 }

@@ -79,7 +79,9 @@ impl<P: Parameters> Call<P> {
         let lane = lane::enter(self.entry, self.caller, arguments);
         // SAFETY: up to the caller.
         let result = unsafe { self.pass() };
-        Returned { entry: self.entry, caller: self.caller, lane, end: clock::ticks(), result }
+        // Reading the clock would be most of what a driver's unrecorded locks cost.
+        let end = if lane.is_some() { clock::ticks() } else { 0 };
+        Returned { entry: self.entry, caller: self.caller, lane, end, result }
     }
 
     /// The same, and also gives the ticks at which the call's record says that it began.

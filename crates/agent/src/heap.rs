@@ -24,3 +24,16 @@ unsafe impl GlobalAlloc for Untraced {
 
 #[global_allocator]
 static HEAP: Untraced = Untraced;
+
+/// Memory for a library to fill, or null. The C library's `free` would take it too.
+pub fn allocate(bytes: usize) -> *mut u8 {
+    // SAFETY: the alignment is a power of two.
+    unsafe { __libc_memalign(16, bytes) }
+}
+
+/// # Safety
+/// It is from [`allocate`], or from the C library's `malloc`.
+pub unsafe fn free(memory: *mut u8) {
+    // SAFETY: up to the caller.
+    unsafe { __libc_free(memory) }
+}

@@ -11,9 +11,10 @@ use crate::{api, arch, config, lane, system};
 
 type Lookup = unsafe extern "C" fn(*mut c_void, *const c_char) -> usize;
 
+/// It goes past our own `dlsym`, so it never gives a stub in place of a library's function.
 pub fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: `scope` is a handle.
-    Some(unsafe { libc::dlsym(scope, name.as_ptr()) } as usize).filter(|&address| address != 0)
+    Some(unsafe { real_lookup()(scope, name.as_ptr()) }).filter(|&address| address != 0)
 }
 
 /// The paths of the loaded libraries, in the order of loading.

@@ -46,6 +46,7 @@ pub struct Process {
     /// Where to count lost calls once no more threads can get a slot, or 0.
     lost_counter: AtomicU64,
     pub devices: Lazy<device::State>,
+    pub cuda: Lazy<api::cuda::State>,
     pub opencl: Lazy<api::opencl::State>,
     files: UnsafeCell<Files>,
     shared: UnsafeCell<Shared>,

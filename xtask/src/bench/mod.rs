@@ -4,6 +4,7 @@ mod analysis;
 mod calls;
 mod lab;
 mod lammps;
+mod launch;
 mod process;
 mod reading;
 mod sampling;
@@ -26,6 +27,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("mutex", calls::mutex),
     ("malloc", calls::malloc),
     ("mpi", calls::round_trip),
+    ("launch", launch::added_time),
     ("threads", threads::scaling),
     ("startup", startup::delay),
     ("sampling", sampling::overhead),
@@ -43,6 +45,9 @@ const PACKAGES: &[&str] = &[
     "libopenmpi-dev",
     "lammps",
     "lammps-examples",
+    "ocl-icd-opencl-dev",
+    "pocl-opencl-icd",
+    "python3-pip",
 ];
 
 #[derive(clap::Args)]

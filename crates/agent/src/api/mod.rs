@@ -1,6 +1,7 @@
 //! One table of functions for each module, and the functions that the agent watches for itself.
 
 mod children;
+pub mod cuda;
 mod lifecycle;
 mod memory;
 pub mod mpi;

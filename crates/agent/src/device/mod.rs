@@ -65,4 +65,5 @@ pub fn notice(sentence: fmt::Arguments) {
 /// handler, so it takes none of the modules' locks.
 pub fn finish() {
     PROCESS.opencl.made().into_iter().for_each(api::opencl::State::finish);
+    PROCESS.cuda.made().into_iter().for_each(api::cuda::State::finish);
 }

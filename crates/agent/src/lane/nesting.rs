@@ -38,6 +38,8 @@ impl Open {
             Some(Api::Pthread | Api::Mpi) if own() == Some(Api::Mpi) => {
                 site::is_in_runtime(caller.return_address())
             }
+            // MPI has hwloc ask OpenCL which devices there are.
+            Some(Api::OpenCl) if own() == Some(Api::Mpi) => Ok(true),
             Some(Api::Pthread | Api::OpenCl) if own() == Some(Api::OpenCl) => {
                 site::is_in_runtime(caller.return_address())
             }
