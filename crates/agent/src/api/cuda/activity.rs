@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use hetscope_trace::definition::{ClockPoint, SiteId, TrackKind};
+use hetscope_trace::definition::{ClockPoint, TrackKind};
 use hetscope_trace::layout::Api;
 use hetscope_trace::role::{Role, pack_block, transfer};
 use rustc_hash::FxHashMap;
@@ -110,12 +110,8 @@ impl Timeline {
     fn kernel(&mut self, kernel: Kernel) -> Record {
         let Kernel { device, stream, start, end, .. } = kernel;
         // SAFETY: it is null or a string that CUPTI keeps.
-        let name = if kernel.name.is_null() {
-            c"(unknown)"
-        } else {
-            unsafe { CStr::from_ptr(kernel.name) }
-        };
-        let site: SiteId = self.names.kernel(Api::Cuda, name.to_bytes());
+        let name = (!kernel.name.is_null()).then(|| unsafe { CStr::from_ptr(kernel.name) });
+        let site = self.names.kernel(Api::Cuda, name.unwrap_or(c"(unknown)").to_bytes());
         let launch = state().calls.launch_of(kernel.correlation);
         let ([x, y, z], block) =
             (kernel.grid.map(u64::from), pack_block(kernel.block.map(u64::from)));

@@ -116,7 +116,7 @@ impl Calls {
 }
 
 thread_local! {
-    /// How many of CUDA's calls are under way, and the outermost one's correlation id.
+    /// How many of CUDA's calls are under way, and the outermost one's launch or 0.
     static OPEN: Cell<(u32, u32)> = const { Cell::new((0, 0)) };
 }
 
@@ -137,12 +137,12 @@ extern "C" fn is_called(
     let (data, (depth, outermost)) = (unsafe { &*data }, OPEN.get());
     match (data.site == API_ENTER, depth) {
         (true, 0) => {
-            OPEN.set((1, data.correlation));
-            enter(domain, id, data, caller.into());
+            let launch = enter(domain, id, data, caller.into());
+            OPEN.set((1, launch));
         }
         (true, _) => {
             OPEN.set((depth + 1, outermost));
-            if data.correlation != outermost {
+            if outermost != 0 && data.correlation != outermost {
                 let alias = u64::from(data.correlation) << 32 | u64::from(outermost);
                 state().calls.aliases[data.correlation as usize % ALIASES].store(alias, Relaxed);
             }
@@ -158,15 +158,17 @@ extern "C" fn is_called(
     }
 }
 
+/// Returns the call's launch, or 0.
 #[inline]
-fn enter(domain: u32, id: u32, data: &CallbackData, caller: Caller) {
-    match state().calls.function(domain, id, data) {
+fn enter(domain: u32, id: u32, data: &CallbackData, caller: Caller) -> u32 {
+    let (function, kind) = state().calls.function(domain, id, data);
+    let (launch, user_frames) = match kind {
         // Two frames that seem the user's may be those that nvcc writes for a kernel template.
-        (function, Kind::Launch) => {
-            spans::begin(DEVICE_CALL, function, caller, 3, &[0, data.correlation.into()]);
-        }
-        (function, _) => spans::begin(DEVICE_CALL, function, caller, site::USER_FRAMES, &[]),
-    }
+        Kind::Launch => (data.correlation, 3),
+        _ => (0, site::USER_FRAMES),
+    };
+    spans::begin(DEVICE_CALL, function, caller, user_frames, &[0, launch.into()]);
+    launch
 }
 
 #[inline]

@@ -47,8 +47,9 @@ mod tests {
     fn times_follow_a_slewed_and_a_stepped_clock() {
         let mut points = Points::default();
         assert_eq!(points.ticks(5), None);
-        let mut add = |ticks, ms: u64| points.add(ClockPoint { ticks, ns: ms * 1_000_000 });
-        [(1000, 10), (2000, 20), (4000, 30), (5000, 40), (6000, 35)].map(|(a, b)| add(a, b));
+        for (ticks, ms) in [(1000, 10), (2000, 20), (4000, 30), (5000, 40), (6000, 35)] {
+            points.add(ClockPoint { ticks, ns: ms * 1_000_000 });
+        }
         let ticks = [1, 10, 15, 25, 35, 99].map(|ms| points.ticks(ms * 1_000_000));
         assert_eq!(ticks, [1000, 1000, 1500, 3000, 6000, 6000].map(Some));
     }

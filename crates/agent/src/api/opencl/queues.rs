@@ -110,9 +110,11 @@ pub unsafe fn creates_with_list(mut call: Call<[usize; 4]>) -> usize {
     const MAX_PAIRS: usize = 30;
 
     let list = call.parameters[2];
-    // SAFETY: the list is null, or holds pairs up to a name of 0.
-    let word =
-        |index: usize| if list == 0 { 0 } else { unsafe { peek::<usize>(list + 8 * index) } };
+    let word = |index: usize| match list {
+        0 => 0,
+        // SAFETY: the list holds pairs up to a name of 0.
+        _ => unsafe { peek::<usize>(list + 8 * index) },
+    };
     let pairs = (0..).take_while(|&pair| word(2 * pair) != 0).count();
     let at = (0..pairs).find(|&pair| word(2 * pair) == cl::QUEUE_PROPERTIES);
     let flags = at.map_or(0, |pair| word(2 * pair + 1));
