@@ -5,6 +5,7 @@ mod calls;
 mod import;
 mod lab;
 mod lammps;
+mod launch;
 mod process;
 mod reading;
 mod sampling;
@@ -27,6 +28,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("mutex", calls::mutex),
     ("malloc", calls::malloc),
     ("mpi", calls::round_trip),
+    ("launch", launch::added_time),
     ("threads", threads::scaling),
     ("startup", startup::delay),
     ("sampling", sampling::overhead),
@@ -46,6 +48,9 @@ const PACKAGES: &[&str] = &[
     "lammps",
     "lammps-examples",
     "python3",
+    "ocl-icd-opencl-dev",
+    "pocl-opencl-icd",
+    "python3-pip",
 ];
 
 #[derive(clap::Args)]
