@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use hetscope_analysis::cpu::Thread;
-use hetscope_analysis::report::{Location, Who};
+use hetscope_analysis::report::{Location, Queue, Who};
 use hetscope_analysis::sites::Site;
 use hetscope_analysis::words;
-use hetscope_trace::definition::{SeriesId, TrackKind};
+use hetscope_trace::definition::{CPU_BUS, SeriesId, TrackKind};
 use hetscope_trace::read::{Process, Trace};
 use hetscope_trace::role::Role;
 use serde::Serialize;
@@ -58,6 +58,7 @@ impl Tracks {
 #[derive(Serialize)]
 pub struct Layout<'a> {
     command: &'a [String],
+    imported_from: &'a Option<String>,
     host: &'a str,
     started_unix_ms: u64,
     duration_ns: u64,
@@ -111,7 +112,7 @@ struct LaneEntry {
 
 #[derive(Serialize)]
 struct SiteEntry<'a> {
-    name: &'a str,
+    name: String,
     family: &'static str,
     #[serde(flatten)]
     location: &'a Location,
@@ -124,7 +125,13 @@ fn family(site: &Site) -> &'static str {
         Role::RECEIVE | Role::POST | Role::POST_INIT | Role::PROBE => "receive",
         Role::SEND_RECEIVE | Role::REQUESTS => "receive",
         Role::ALL_TO_ALL | Role::ONE_TO_ALL | Role::ALL_TO_ONE | Role::PREFIX => "collective",
-        Role::BARRIER => "collective",
+        Role::BARRIER | Role::DEVICE_COMMUNICATION => "collective",
+        Role::LAUNCH => "launch",
+        Role::DEVICE_WAIT => "receive",
+        Role::KERNEL => "kernel",
+        Role::TRANSFER => "transfer",
+        Role::RANGE => "range",
+        role if role.is_device_call() => "runtime",
         _ => match site.module.as_str() {
             "mpi" => "runtime",
             "pthread" => "thread",
@@ -139,7 +146,7 @@ fn process_entry(process: &Process) -> ProcessEntry {
     let info = process.definitions.info.clone().unwrap_or_default();
     let (path, host) =
         (String::from_utf8_lossy(&info.executable), String::from_utf8_lossy(&info.host));
-    let program = words::file_name(&path);
+    let program = if path.is_empty() { "process" } else { words::file_name(&path) };
     ProcessEntry {
         name: match process.definitions.rank {
             Some(rank) => format!("rank {}", rank.rank),
@@ -199,7 +206,9 @@ fn track_name(process: &Process, track: usize) -> String {
         Some(TrackKind::Thread { tid, .. }) => format!("thread {tid} {name}").trim_end().into(),
         Some(TrackKind::Handler { tid }) => format!("signals on {tid}"),
         Some(TrackKind::Queue { device, queue }) if name.is_empty() => {
-            format!("device {device}, queue {queue}")
+            let is_cpu =
+                process.definitions.devices.get(&device).is_some_and(|it| it.bus == CPU_BUS);
+            format!("{} {device}, queue {queue}", if is_cpu { "CPU" } else { "GPU" })
         }
         _ if name.is_empty() => "track".into(),
         _ => name.into(),
@@ -221,6 +230,10 @@ impl<'a> Layout<'a> {
                     rank: process.definitions.rank.map(|rank| rank.rank),
                     pid: process.definitions.info.as_ref().map_or(0, |info| info.pid),
                     thread: process.thread_id(at).unwrap_or(0),
+                    queue: match kind(process, at) {
+                        Some(TrackKind::Queue { device, queue }) => Some(Queue { device, queue }),
+                        _ => None,
+                    },
                 },
                 lanes: index
                     .lanes(number)
@@ -243,7 +256,7 @@ impl<'a> Layout<'a> {
             }
         };
         let site = |site: &'a Site| SiteEntry {
-            name: &site.name,
+            name: site.short_name(),
             family: family(site),
             location: &site.location,
         };
@@ -252,6 +265,7 @@ impl<'a> Layout<'a> {
         Layout {
             lanes: lane_entries(timeline, &mut processes),
             command: &trace.manifest.command,
+            imported_from: &trace.manifest.imported_from,
             host: &trace.manifest.host,
             started_unix_ms: trace.manifest.started_unix_ns / 1_000_000,
             duration_ns: timeline.duration_ns(),

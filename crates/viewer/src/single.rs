@@ -1,7 +1,6 @@
 //! One HTML file that holds the page and all its answers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use hetscope_analysis::Meter;
 use hetscope_analysis::excerpt::{Excerpt, excerpt};
@@ -9,7 +8,7 @@ use hetscope_analysis::report::Report;
 use serde_json::{Value, json};
 
 use crate::layout::Layout;
-use crate::session::{Session, WHOLE_RUN};
+use crate::session::{Session, TracePath, WHOLE_RUN};
 use crate::timeline::Screen;
 use crate::{ViewError, answers, matrix, page, source};
 
@@ -85,10 +84,10 @@ fn sources(
     lines.into_iter().map(read).collect()
 }
 
-pub fn single_file(traces: &[PathBuf], meter: &dyn Meter) -> Result<SingleFile, ViewError> {
+pub fn single_file(traces: &[TracePath], meter: &dyn Meter) -> Result<SingleFile, ViewError> {
     let (mut parts, mut opened) = (Vec::new(), Vec::new());
-    for folder in traces {
-        let session = Session::open(folder)?;
+    for path in traces {
+        let session = Session::open(path)?;
         session.build_index(meter);
         let report = session.analyse(meter);
         let trace = session.trace();
@@ -103,6 +102,7 @@ pub fn single_file(traces: &[PathBuf], meter: &dyn Meter) -> Result<SingleFile, 
             "flames": answers::flames(&excerpt),
             "cpu": answers::cpu(&excerpt),
             "power": answers::power(&excerpt),
+            "devices": answers::devices(&report),
             "matrix": matrix::of(&excerpt.messages),
             "sources": sources(&session, &report, &excerpt),
             "activity": timeline.heat(&whole(1500), 1),
@@ -125,7 +125,9 @@ pub fn single_file(traces: &[PathBuf], meter: &dyn Meter) -> Result<SingleFile, 
     // The finest resolution that fits, from a guess that is rather too fine.
     let longest =
         opened.iter().map(|(_, s, _)| s.timeline(&s.trace()).duration_ns()).max().unwrap_or(0);
-    let calls = opened.iter().fold(0, |sum, (.., report)| {
+    let launches = opened.iter().flat_map(|(.., report)| &report.kernels).map(|row| row.launches);
+    let launches = launches.fold(0, u64::saturating_add);
+    let calls = opened.iter().fold(launches, |sum, (.., report)| {
         report.calls.saturating_add(report.samples).saturating_add(sum)
     });
     let rows: usize = opened.iter().map(|(tracks, ..)| tracks.len()).sum();

@@ -2,8 +2,10 @@
 
 mod analysis;
 mod calls;
+mod import;
 mod lab;
 mod lammps;
+mod launch;
 mod process;
 mod reading;
 mod sampling;
@@ -26,12 +28,14 @@ const MEASURES: &[(&str, Measure)] = &[
     ("mutex", calls::mutex),
     ("malloc", calls::malloc),
     ("mpi", calls::round_trip),
+    ("launch", launch::added_time),
     ("threads", threads::scaling),
     ("startup", startup::delay),
     ("sampling", sampling::overhead),
     ("report", reading::report),
     ("analysis", analysis::ranks),
     ("viewer", viewer::timeline),
+    ("import", import::pytorch),
     ("lammps", lammps::melt),
 ];
 
@@ -43,6 +47,10 @@ const PACKAGES: &[&str] = &[
     "libopenmpi-dev",
     "lammps",
     "lammps-examples",
+    "python3",
+    "ocl-icd-opencl-dev",
+    "pocl-opencl-icd",
+    "python3-pip",
 ];
 
 #[derive(clap::Args)]
