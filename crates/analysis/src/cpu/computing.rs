@@ -34,6 +34,10 @@ struct Work {
 }
 
 impl Work {
+    fn cpu_ns(&self) -> u64 {
+        self.lines.values().fold(0, |sum, &ns| ns.saturating_add(sum))
+    }
+
     fn functions(&self) -> BTreeMap<u32, u64> {
         let mut sums = BTreeMap::new();
         for (&(function, _), &ns) in &self.lines {
@@ -118,8 +122,7 @@ impl Question<'_> {
 
     fn beyond(&self, own: Work, partners: &[Work]) -> Option<Computing> {
         let (mut extra, mut extra_ns) = (own.functions(), own.ns);
-        let sample_ns =
-            extra.values().fold(0, |sum, &ns| ns.saturating_add(sum)) / own.samples.max(1);
+        let (whole, sample_ns) = (extra.clone(), own.cpu_ns() / own.samples.max(1));
         for partner in partners {
             extra_ns = extra_ns.saturating_sub(partner.ns / partners.len() as u64);
             for (function, ns) in partner.functions() {
@@ -129,9 +132,15 @@ impl Question<'_> {
             }
         }
         let all_ns = extra.values().fold(0, |sum, &ns| ns.saturating_add(sum));
-        let least = FEWEST_SAMPLES.saturating_mul(sample_ns).max(extra_ns / SMALLEST_PART).max(1);
-        let (function, cpu_ns) =
-            extra.into_iter().filter(|it| it.1 >= least).max_by_key(|it| it.1)?;
+        // On a crowded machine, all work has only a part of its time on a CPU.
+        let shares = partners.iter().filter(|it| it.samples >= FEWEST_SAMPLES);
+        let shares = shares.map(|it| it.cpu_ns() as f64 / it.ns.max(1) as f64);
+        let least = (extra_ns / SMALLEST_PART) as f64 * shares.fold(1.0, f64::min);
+        let is_sure = |&(function, ns): &(u32, u64)| {
+            let chance = 2.0 * (whole[&function] as f64 * sample_ns as f64).sqrt();
+            ns >= FEWEST_SAMPLES.saturating_mul(sample_ns).max(1) && ns as f64 >= least.max(chance)
+        };
+        let (function, cpu_ns) = extra.into_iter().filter(is_sure).max_by_key(|it| it.1)?;
         let lines = own.lines.range((function, 0)..=(function, u32::MAX));
         let line = &self.samples.code.lines[lines.max_by_key(|(_, ns)| **ns)?.0.1 as usize];
         Some(Computing {
