@@ -63,7 +63,7 @@ fn write_track(pack: &mut PackWriter, id: TrackId, steps: &[Step]) -> Vec<Event>
                 ended = Some((site, start, duration / 2, 0, Some(7)));
             }
             7..13 => {
-                let note = notes(b"some/path", [start, end, duration, site.into()])[what - 7];
+                let note = notes(b"some/path", [start, end, duration, site.into()])[what % 4];
                 track.note(note);
                 events.push(Event::Note(format!("{note:?}")));
             }

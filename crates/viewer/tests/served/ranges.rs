@@ -72,7 +72,8 @@ fn flame_graphs_add_up() {
     let (viewer, dice) = (Viewer::of(folder.path()), &mut Rng::with_seed(2));
     for window in (0..30).map(|_| some_window(dice, &viewer.whole())).chain([viewer.whole()]) {
         let flames = viewer.page(&format!("flames?{}", query(&window)));
-        let own = self_times(&tracks, &window);
+        // The third track is a device's, whose time is no caller's.
+        let own = self_times(&tracks[..2], &window);
         let total: u64 = own.values().map(number).sum();
         for tree in ["callers_first", "callees_first"] {
             assert_eq!(flames[tree][0]["total_ns"].as_u64().unwrap_or(0), total, "{window:?}");
