@@ -33,7 +33,11 @@ export function extent(scale: Scale, start: number, end: number): [number, numbe
 export function write(pen: Pen, text: string, x: number, y: number, room: number): void {
   if (room < 24) return;
   const width = pen.measureText(text).width;
-  pen.fillText(width <= room ? text : `${text.slice(0, Math.floor((text.length * room) / width) - 2)}…`, x, y, room);
+  // An outer namespace says the least.
+  const inner = /^\w+::(.+::.+)/.exec(text)?.[1];
+  if (width > room && inner) write(pen, inner, x, y, room);
+  else
+    pen.fillText(width <= room ? text : `${text.slice(0, Math.floor((text.length * room) / width) - 2)}…`, x, y, room);
 }
 
 export function paintGrid(pen: Pen, scale: Scale, height: number): void {

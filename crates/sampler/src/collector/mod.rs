@@ -235,6 +235,10 @@ impl Collector {
         self.is_wanted(self.threads.get(&tid)?.pid).then_some(())?;
         let thread = self.threads.get_mut(&tid)?;
         let executable = &self.processes.get(&thread.pid)?.executable;
+        // Within an `exec`, only its new name tells what it is.
+        if executable.is_empty() && is_launcher(&thread.name) {
+            return None;
+        }
         let id = *thread.id.get_or_insert_with(|| {
             self.numbered_threads += 1;
             SampledId(self.numbered_threads)
