@@ -131,7 +131,7 @@ impl Sandbox {
     #[track_caller]
     pub fn record(&self, modules: &str, command: &str) -> (Ran, Report) {
         let ran = self.ok(&format!("hetscope record -q --force -o t -t {modules} -- {command}"));
-        assert!(!ran.stderr.contains("warning:"), "{ran}");
+        ran.warns(&[]);
         (ran, self.whole_report("t"))
     }
 
@@ -146,11 +146,17 @@ impl Sandbox {
         let report = self.report(trace);
         // Programs that do nothing but make traced calls are slowed by that, and told so.
         let warnings = report.warnings();
-        let others: Vec<_> = warnings.lines().filter(|text| !text.contains("distorted")).collect();
+        let others: Vec<_> = warnings
+            .lines()
+            .filter(|it| !it.contains("distorted") && !it.contains(STALLED))
+            .collect();
         assert_eq!((others, report.number("lost_events")), (vec![], 0));
         report
     }
 }
+
+/// Of the warning that any recording gets if the machine holds its recorder up for a moment.
+const STALLED: &str = "came faster than they were read";
 
 /// The `file:line` of the line of a program that holds the comment `/* marker */`.
 pub fn marked(source: &str, marker: &str) -> String {

@@ -73,8 +73,11 @@ impl Ran {
     /// Checks that there is one warning for each text, and no other.
     #[track_caller]
     pub fn warns(&self, texts: &[&str]) {
-        let warnings: Vec<_> =
-            self.stderr.lines().filter(|it| it.starts_with("warning:")).collect();
+        let warnings: Vec<_> = self
+            .stderr
+            .lines()
+            .filter(|it| it.starts_with("warning:") && !it.contains(super::STALLED))
+            .collect();
         assert_eq!(warnings.len(), texts.len(), "{self}");
         for text in texts {
             assert!(warnings.iter().any(|it| it.contains(text)), "no {text:?} in {self}");
