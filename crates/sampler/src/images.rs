@@ -214,7 +214,9 @@ fn open(path: &[u8], inode: u64, pid: u32, since: SystemTime) -> Option<File> {
     let is_old = |path: &&PathBuf| {
         about(path).and_then(|about| about.modified().ok()).is_some_and(|time| time < since)
     };
-    File::open(paths.iter().find(is_same).or_else(|| paths[..2].iter().find(is_old))?).ok()
+    // The process may end between the look at a path and its opening.
+    let mut fitting = paths.iter().filter(is_same).chain(paths[..2].iter().filter(is_old));
+    fitting.find_map(|path| File::open(path).ok())
 }
 
 /// All 64-bit processes have the same one.
