@@ -16,8 +16,8 @@ use crate::graph::sweep;
 use crate::graph::{Correction, Graph, Link, Part, Step, StepReader};
 use crate::layout::{Layout, TrackIndex};
 
-/// The tightest bound is kept for each pair of hosts in each of this many parts of the run.
-const PARTS: usize = 64;
+/// Clocks that run steadily give a pair of hosts a few dozen bounds that count.
+const MAX_BOUNDS: usize = 256;
 /// Where the bounds leave more room than this on both sides, the calendars are left to decide.
 const MARGIN_NS: f64 = 5_000.0;
 /// Quartz is off by a hundredth of this at worst.
@@ -34,13 +34,53 @@ struct Bound {
     later: f64,
 }
 
+impl Bound {
+    /// Whether every line that keeps both neighbours keeps this one too.
+    fn is_implied(self, before: Bound, after: Bound) -> bool {
+        let slack = |bound: Bound| bound.later - bound.earlier;
+        (slack(self) - slack(before)) * (after.earlier - before.earlier)
+            >= (slack(after) - slack(before)) * (self.earlier - before.earlier)
+    }
+}
+
+/// The bounds that no others imply, by time: their lower convex hull. Which of them is tightest
+/// depends on the drift, which is not known yet.
+#[derive(Default)]
+struct Hull(Vec<Bound>);
+
+impl Hull {
+    #[inline]
+    fn add(&mut self, bound: Bound) {
+        let hull = &mut self.0;
+        let before = hull.iter().rposition(|known| known.earlier <= bound.earlier);
+        let mut at = before.map_or(0, |before| before + 1);
+        match before.map(|before| (hull[before], hull.get(at))) {
+            Some((same, _)) if same.earlier == bound.earlier && same.later <= bound.later => return,
+            Some((same, _)) if same.earlier == bound.earlier => {
+                at -= 1;
+                hull.remove(at);
+            }
+            Some((before, Some(&after))) if bound.is_implied(before, after) => return,
+            _ => {}
+        }
+        hull.insert(at, bound);
+        while at >= 2 && hull[at - 1].is_implied(hull[at - 2], bound) {
+            at -= 1;
+            hull.remove(at);
+        }
+        while at + 2 < hull.len() && hull[at + 1].is_implied(bound, hull[at + 2]) {
+            hull.remove(at + 1);
+        }
+        if hull.len() > MAX_BOUNDS {
+            *hull = hull.iter().copied().step_by(2).collect();
+        }
+    }
+}
+
 struct Bounds<'a> {
     /// By track.
     hosts: &'a [Host],
-    /// When the first track starts. A monitor may start long before.
-    first: u64,
-    part_ns: u64,
-    pairs: FxHashMap<(Host, Host), Vec<Option<Bound>>>,
+    pairs: FxHashMap<(Host, Host), Hull>,
 }
 
 impl Bounds<'_> {
@@ -49,12 +89,7 @@ impl Bounds<'_> {
         let pair = (self.hosts[earlier.track as usize], self.hosts[later.track as usize]);
         if pair.0 != pair.1 {
             let bound = Bound { earlier: earlier.time as f64, later: later.time as f64 };
-            let parts = self.pairs.entry(pair).or_insert_with(|| vec![None; PARTS]);
-            let part = earlier.time.saturating_sub(self.first) / self.part_ns;
-            let kept = &mut parts[(part as usize).min(PARTS - 1)];
-            if kept.is_none_or(|kept| bound.later - bound.earlier < kept.later - kept.earlier) {
-                *kept = Some(bound);
-            }
+            self.pairs.entry(pair).or_default().add(bound);
         }
     }
 }
@@ -117,10 +152,7 @@ fn fit(limits: &[Vec<Limit>; 2], usual_offset: f64) -> Correction {
     Correction { offset_ns: usual_offset.max(least + margin).min(greatest - margin), drift }
 }
 
-fn solve(
-    pairs: &FxHashMap<(Host, Host), Vec<Option<Bound>>>,
-    usual_offsets: &[f64],
-) -> Vec<Correction> {
+fn solve(pairs: &FxHashMap<(Host, Host), Hull>, usual_offsets: &[f64]) -> Vec<Correction> {
     // For each host: the other host, and whether this one is the later in the pair's bounds.
     let mut neighbours = vec![Vec::new(); usual_offsets.len()];
     for (&(from, to), bounds) in pairs.iter().collect::<BTreeMap<_, _>>() {
@@ -132,7 +164,7 @@ fn solve(
         let mut limits = [Vec::new(), Vec::new()];
         for &(other, is_later, bounds) in &neighbours[host] {
             let Some(line) = lines[other] else { continue };
-            limits[usize::from(!is_later)].extend(bounds.iter().flatten().map(|bound| {
+            limits[usize::from(!is_later)].extend(bounds.0.iter().map(|bound| {
                 let (own, theirs) = if is_later {
                     (bound.later, bound.earlier)
                 } else {
@@ -249,11 +281,7 @@ pub fn align(
 
     let rough = rough_offsets(graph, layout, &hosts, count).into_iter();
     let rough = apply(graph, rough.map(|offset_ns| Correction { offset_ns, drift: 0.0 }).collect());
-    let tracks = 0..graph.tracks.len() as TrackIndex;
-    let first = tracks.clone().map(|track| graph.start(track)).min().unwrap_or(0);
-    let last = tracks.map(|track| graph.end(track)).max().unwrap_or(0);
-    let part_ns = last.saturating_sub(first) / PARTS as u64 + 1;
-    let mut bounds = Bounds { hosts: &hosts, first, part_ns, pairs: FxHashMap::default() };
+    let mut bounds = Bounds { hosts: &hosts, pairs: FxHashMap::default() };
     sweep::run(graph, layout, &mut bounds, progress);
 
     // The bounds are in roughly corrected times, in which the calendars say this.
@@ -265,4 +293,34 @@ pub fn align(
         });
     let lines = apply(graph, composed.collect());
     of_processes.iter().map(|&host| lines[host as usize]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_tightest_bound_is_kept_for_every_drift(
+            messages in vec((0..500, 0..500), 1..200),
+            drift in -40..40,
+        ) {
+            let bound = |&(sent, delay): &(i32, i32)| {
+                Bound { earlier: sent.into(), later: (sent + delay).into() }
+            };
+            let (all, mut hull) = (Vec::from_iter(messages.iter().map(bound)), Hull::default());
+            all.iter().for_each(|&bound| hull.add(bound));
+            let tightest = |bounds: &[Bound]| {
+                let room = |it: &Bound| it.later - it.earlier * (1.0 + f64::from(drift) / 8.0);
+                bounds.iter().map(room).reduce(f64::min)
+            };
+            prop_assert_eq!(tightest(&hull.0), tightest(&all));
+        }
+    }
 }
