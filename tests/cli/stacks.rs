@@ -64,7 +64,7 @@ fn traced_calls_show_the_agent_only_for_its_own_time() {
     stacks.has("_start;*;main;locks", 200);
     assert!(stacks.count("lock_pairs;[hetscope]") > 10, "{stacks:#?}");
     assert!(stacks.0.iter().all(|(stack, _)| !stack.contains("[hetscope];")), "{stacks:#?}");
-    assert!(stacks.count("[truncated]") <= 1, "{stacks:#?}");
+    assert_eq!(stacks.count("[truncated];*;lock_pairs"), 0, "{stacks:#?}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! One tree of all monitors' stacks, by function and line, with inlined functions as frames.
 
-use hetscope_trace::definition::{Place, SourceFrame, StackId};
+use hetscope_trace::definition::{KERNEL_MODULE, Place, SourceFrame, StackId, TRUNCATED_MODULE};
 use hetscope_trace::read::{Definitions, Trace};
 use hetscope_trace::runtime;
 use rustc_hash::FxHashMap;
@@ -10,7 +10,7 @@ use crate::sites::{self, bare_name};
 
 /// Well above what the sampler keeps, with inlined functions. Deeper frames count for their callers.
 const MAX_DEPTH: u32 = 2000;
-/// The agent's own time shows as this. As a caller it is left out.
+/// The agent's own time shows as this, in the kernel too. As a caller it is left out.
 const AGENT: &str = "[hetscope]";
 
 /// An index into [`Code::nodes`]. The first is the empty stack.
@@ -136,7 +136,15 @@ impl Builder {
     fn node(&mut self, mut caller: NodeIndex, line: u32) -> NodeIndex {
         let code = &mut self.code;
         if code.name(code.line(caller)) == AGENT {
-            caller = code.nodes[caller as usize].caller;
+            let (above, callee) = (code.nodes[caller as usize].caller, &code.lines[line as usize]);
+            // Its slow paths run on stacks of their own, which lead back to no caller.
+            let is_on_own_stack = code.name(code.line(above)).as_bytes() == TRUNCATED_MODULE;
+            if code.name(callee).as_bytes() == KERNEL_MODULE
+                || (is_on_own_stack && !callee.is_users)
+            {
+                return caller;
+            }
+            caller = above;
         }
         let above = code.nodes[caller as usize];
         if above.depth >= MAX_DEPTH {
