@@ -34,11 +34,12 @@ fn calls_with(sandbox: &Sandbox, file: &Path, bytes: &[u8]) -> u64 {
     calls
 }
 
-fn survives_damage(sandbox: &Sandbox, extension: &str, least: u64) {
+fn survives_damage(sandbox: &Sandbox, extension: &str, quarters: usize, least: u64) {
     let file = sandbox.files("t", extension).remove(0);
     let whole = fs::read(&file).unwrap();
     assert_eq!(calls_with(sandbox, &file, &whole), 200_000);
-    assert!((least..200_000).contains(&calls_with(sandbox, &file, &whole[..whole.len() / 4])));
+    let calls = calls_with(sandbox, &file, &whole[..whole.len() / 4 * quarters]);
+    assert!((least..200_000).contains(&calls), "{calls} calls");
 
     let mut random = fastrand::Rng::with_seed(2);
     for size in [0, 7, 16, 40, whole.len() - 1, random.usize(..whole.len())] {
@@ -54,17 +55,18 @@ fn survives_damage(sandbox: &Sandbox, extension: &str, least: u64) {
 
 #[test]
 fn a_pack() {
-    survives_damage(&packed(), ".pack", 10_000);
+    // One chunk whose times are noisy can fill half of it.
+    survives_damage(&packed(), ".pack", 3, 10_000);
 }
 
 #[test]
 fn a_log() {
-    survives_damage(&unpacked(), ".log", 10_000);
+    survives_damage(&unpacked(), ".log", 1, 10_000);
 }
 
 #[test]
 fn a_ring() {
-    survives_damage(&unpacked(), ".ring", 150_000);
+    survives_damage(&unpacked(), ".ring", 1, 150_000);
 }
 
 #[test]
