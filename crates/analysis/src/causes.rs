@@ -136,9 +136,13 @@ pub fn find(
     let is_bound = !of_devices.is_empty();
     findings.extend(of_devices);
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.saving_ns));
-    let verdict = (devices.verdict().filter(|_| findings.is_empty())).or_else(|| {
-        findings::verdict(&findings, (saving_ns, is_bound), &waits.tracks, tied, run_ns)
-    });
+    let of_hosts = findings::verdict(&findings, (saving_ns, is_bound), &waits.tracks, tied, run_ns);
+    let verdict = match (of_hosts, devices.verdict().filter(|_| findings.is_empty())) {
+        (Some(hosts), Some(devices)) if findings::is_much(&waits.tracks, run_ns) => {
+            Some(format!("{hosts} {devices}"))
+        }
+        (hosts, devices) => devices.or(hosts),
+    };
     Causes {
         verdict: verdict.filter(|_| context.selection.is_all),
         saving_ns,

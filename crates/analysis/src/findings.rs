@@ -264,6 +264,18 @@ fn finding(
     })
 }
 
+fn most_waited(tracks: &[TrackWaits]) -> u64 {
+    let waited = |track: &TrackWaits| {
+        track.waits.values().map(|waits| waits.causes.total().ns).fold(0, u64::saturating_add)
+    };
+    tracks.iter().map(waited).max().unwrap_or(0)
+}
+
+/// Whether some track waits too long for the run to be called balanced.
+pub fn is_much(tracks: &[TrackWaits], run_ns: u64) -> bool {
+    most_waited(tracks) > run_ns / 100 * BALANCED_PERCENT
+}
+
 /// One sentence on the run as a whole, unless it has no ranks or threads that could wait.
 pub fn verdict(
     findings: &[Finding],
@@ -272,10 +284,7 @@ pub fn verdict(
     tied: usize,
     run_ns: u64,
 ) -> Option<String> {
-    let waited = |track: &TrackWaits| {
-        track.waits.values().map(|waits| waits.causes.total().ns).fold(0, u64::saturating_add)
-    };
-    let most = tracks.iter().map(waited).max().unwrap_or(0);
+    let most = most_waited(tracks);
     let (idle, slight) = (
         tracks.iter().map(|track| track.idle_ns).max().unwrap_or(0),
         run_ns / 100 * BALANCED_PERCENT,
