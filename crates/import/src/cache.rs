@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::fs::{self, File, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, io};
 
@@ -43,9 +43,7 @@ impl Cache {
     }
 
     pub fn of_user() -> Cache {
-        let named = |variable| path::absolute(env::var_os(variable)?).ok();
-        let home = || named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")));
-        let own = named("HETSCOPE_CACHE").or_else(|| Some(home()?.join("hetscope")));
+        let own = hetscope_trace::cache::folder();
         own.map_or(Cache { folder: None }, |own| Cache::at(&own))
     }
 

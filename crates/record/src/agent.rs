@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::{env, path};
+use std::env;
 
 use rustix::fs::StatVfsMountFlags;
 
@@ -40,14 +40,12 @@ pub fn install(library: &[u8]) -> Result<PathBuf, RecordError> {
 
 /// The home comes before the temporary folder because a cluster's other nodes see it too.
 fn caches() -> Vec<PathBuf> {
-    let named = |variable| path::absolute(env::var_os(variable)?).ok();
-    if let Some(chosen) = named("HETSCOPE_CACHE") {
+    if let Some(chosen) = hetscope_trace::cache::chosen() {
         return vec![chosen];
     }
-    let cache = named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")));
     let own = format!("hetscope-{}", rustix::process::geteuid().as_raw());
     let temporary = [env::temp_dir(), "/var/tmp".into()].map(|folder| folder.join(&own));
-    cache.map(|cache| cache.join("hetscope")).into_iter().chain(temporary).collect()
+    hetscope_trace::cache::folder().into_iter().chain(temporary).collect()
 }
 
 /// In these places the loader would skip the library, and the program would run untraced.

@@ -13,6 +13,8 @@ pub mod role;
 pub mod runtime;
 
 #[cfg(feature = "files")]
+pub mod cache;
+#[cfg(feature = "files")]
 mod columns;
 #[cfg(feature = "files")]
 mod error;

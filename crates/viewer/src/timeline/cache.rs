@@ -1,9 +1,9 @@
 //! Keeps a large trace's coarsest index and first page for the next time. It may be deleted.
 
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use hetscope_analysis::sites::Sites;
 use hetscope_trace::definition::Ending;
@@ -45,13 +45,10 @@ impl Cache {
         serde_json::to_string(&trace.manifest).ok().hash(&mut hasher);
         let key = hasher.finish();
 
-        let named =
-            |variable| Some(PathBuf::from(env::var_os(variable)?)).filter(|p| p.is_absolute());
-        let home = named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")));
         let folder = fs::canonicalize(folder).ok()?;
         let name =
             format!("{:08x}.{VIEW_CACHE}", crc32fast::hash(folder.as_os_str().as_encoded_bytes()));
-        let own = named("HETSCOPE_CACHE").or(home.map(|home| home.join("hetscope")));
+        let own = hetscope_trace::cache::folder();
         let paths = [Some(folder.join(VIEW_CACHE)), own.map(|own| own.join(name))];
         Some(Cache { key, paths: paths.into_iter().flatten().collect() })
     }
