@@ -1,11 +1,11 @@
 //! Puts the embedded agent where the loader can find it.
 
+use std::env;
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::env;
 
 use rustix::fs::StatVfsMountFlags;
 
