@@ -152,6 +152,48 @@ fn fit(limits: &[Vec<Limit>; 2], usual_offset: f64) -> Correction {
     Correction { offset_ns: usual_offset.max(least + margin).min(greatest - margin), drift }
 }
 
+/// Offsets near the usual ones that keep all bounds at once, if there are any with no drift. One host
+/// at a time would leave no room for those behind it in a chain of one-way messages.
+fn joint_offsets(
+    pairs: &FxHashMap<(Host, Host), Hull>,
+    usual: &[f64],
+    is_root: &[bool],
+) -> Option<Vec<f64>> {
+    const PASSES: usize = 64;
+
+    let slack =
+        |hull: &Hull| hull.0.iter().map(|it| it.later - it.earlier).fold(f64::INFINITY, f64::min);
+    let mut edges = Vec::from_iter(
+        pairs.iter().map(|(&(from, to), hull)| (from as usize, to as usize, slack(hull))),
+    );
+    edges.sort_by_key(|&(from, to, _)| (from, to));
+    // Moves offsets one way until each sender's is at most its receiver's plus the slack.
+    let settle = |mut offsets: Vec<f64>, is_raised: bool| {
+        for _ in 0..PASSES {
+            let mut has_moved = false;
+            for &(from, to, slack) in edges.iter().chain(edges.iter().rev()) {
+                if offsets[from] > offsets[to] + slack + 1.0 {
+                    match is_raised {
+                        true => offsets[to] = offsets[from] - slack,
+                        false => offsets[from] = offsets[to] + slack,
+                    }
+                    has_moved = true;
+                }
+            }
+            if !has_moved {
+                return Some(offsets);
+            }
+        }
+        None
+    };
+    let pinned = usual
+        .iter()
+        .zip(is_root)
+        .map(|(&ns, &is_root)| if is_root { ns } else { f64::NEG_INFINITY });
+    let least = settle(pinned.collect(), true)?;
+    settle(least.iter().zip(usual).map(|(least, &usual)| least.max(usual)).collect(), false)
+}
+
 fn solve(pairs: &FxHashMap<(Host, Host), Hull>, usual_offsets: &[f64]) -> Vec<Correction> {
     // For each host: the other host, and whether this one is the later in the pair's bounds.
     let mut neighbours = vec![Vec::new(); usual_offsets.len()];
@@ -190,6 +232,13 @@ fn solve(pairs: &FxHashMap<(Host, Host), Hull>, usual_offsets: &[f64]) -> Vec<Co
             let new = neighbours[host].iter().map(|&(other, ..)| other);
             queue.extend(new.filter(|&other| !std::mem::replace(&mut is_queued[other], true)));
         }
+    }
+    let is_root = Vec::from_iter(lines.iter().map(Option::is_some));
+    if let Some(offsets) = joint_offsets(pairs, usual_offsets, &is_root) {
+        lines = offsets
+            .into_iter()
+            .map(|offset_ns| Some(Correction { offset_ns, drift: 0.0 }))
+            .collect();
     }
     for _ in 0..ROUNDS {
         if order.iter().filter(|&&host| refit(&mut lines, host)).count() == 0 {
@@ -302,6 +351,24 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_chain_of_hosts_moves_as_far_as_its_last_one_must() {
+        let mut pairs = FxHashMap::<_, Hull>::default();
+        // Only the last host's messages show that the first one's clock is 40 ms behind all others.
+        for (pair, slack) in [((0, 1), 41e6), ((1, 2), 2e4), ((2, 3), 2e4), ((3, 0), -40e6)] {
+            for earlier in [1e8, 1e9] {
+                pairs.entry(pair).or_default().add(Bound { earlier, later: earlier + slack });
+            }
+        }
+        for line in &solve(&pairs, &[0.0; 4])[1..] {
+            assert!(
+                (line.offset_ns + 40e6).abs() < 1e5 && line.drift.abs() < 1e-6,
+                "{}",
+                line.offset_ns
+            );
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
