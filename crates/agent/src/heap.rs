@@ -2,23 +2,41 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 
+// Sanitizers take over `__libc_memalign`, but not these.
 unsafe extern "C" {
-    fn __libc_memalign(alignment: usize, size: usize) -> *mut u8;
+    fn __libc_malloc(size: usize) -> *mut u8;
     fn __libc_free(memory: *mut u8);
 }
 
+/// What every block from `malloc` is aligned to.
+const ALIGNMENT: usize = 16;
+
 struct Untraced;
 
-// SAFETY: both pass straight to an allocator with the same contract.
+// SAFETY: a block that needs more alignment lies within a larger one, whose address is kept before it.
 unsafe impl GlobalAlloc for Untraced {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the alignment is a power of two.
-        unsafe { __libc_memalign(layout.align(), layout.size()) }
+        if layout.align() <= ALIGNMENT {
+            return allocate(layout.size().max(layout.align()));
+        }
+        let block = allocate(layout.size() + layout.align());
+        if block.is_null() {
+            return block;
+        }
+        // SAFETY: it moves by at least `ALIGNMENT`, and at most by what was added.
+        unsafe {
+            let memory = block.add(layout.align() - block.addr() % layout.align());
+            memory.cast::<*mut u8>().sub(1).write(block);
+            memory
+        }
     }
 
-    unsafe fn dealloc(&self, memory: *mut u8, _: Layout) {
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
         // SAFETY: `alloc` gave it.
-        unsafe { __libc_free(memory) }
+        unsafe {
+            let is_moved = layout.align() > ALIGNMENT;
+            free(if is_moved { memory.cast::<*mut u8>().sub(1).read() } else { memory })
+        }
     }
 }
 
@@ -27,8 +45,8 @@ static HEAP: Untraced = Untraced;
 
 /// Memory for a library to fill, or null. The C library's `free` would take it too.
 pub fn allocate(bytes: usize) -> *mut u8 {
-    // SAFETY: the alignment is a power of two.
-    unsafe { __libc_memalign(16, bytes) }
+    // SAFETY: it takes any size.
+    unsafe { __libc_malloc(bytes) }
 }
 
 /// # Safety
