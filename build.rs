@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for path in ["crates/agent", "crates/trace", "Cargo.lock", "Cargo.toml"] {
+    for path in ["crates/agent", "crates/names", "crates/trace", "Cargo.lock", "Cargo.toml"] {
         println!("cargo::rerun-if-changed={path}");
     }
     println!("cargo::rerun-if-env-changed=CC");

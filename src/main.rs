@@ -3,6 +3,9 @@
 mod diff;
 mod doctor;
 mod export;
+mod eztrace;
+mod focus;
+mod headers;
 mod input;
 mod output;
 mod power;
@@ -14,6 +17,7 @@ mod text;
 mod values;
 mod view;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -28,21 +32,33 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Record(record::Arguments),
+    Record(Box<record::Arguments>),
     Report(report::Arguments),
     View(view::Arguments),
     Diff(diff::Arguments),
     Export(export::Arguments),
     Power(power::Arguments),
     Doctor(doctor::Arguments),
+    Headers(headers::Arguments),
+    Eztrace(eztrace::Arguments),
     /// Started by the agent on a job's other hosts.
     #[command(name = hetscope_trace::layout::NODE_COMMAND, hide = true)]
     KeepNode,
 }
 
 fn main() -> ExitCode {
-    let done = match Arguments::parse().command {
-        Command::Record(arguments) => Ok(record::run(arguments)),
+    let name = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    name.file_name().and_then(eztrace::run_as).unwrap_or_else(run).unwrap_or_else(|error| {
+        output::error(&format!("{error:#}"));
+        ExitCode::from(2)
+    })
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    match Arguments::parse().command {
+        Command::Record(arguments) => record::run(*arguments),
+        Command::Headers(arguments) => headers::run(&arguments),
+        Command::Eztrace(arguments) => eztrace::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::View(arguments) => view::run(arguments),
         Command::Diff(arguments) => diff::run(&arguments),
@@ -53,9 +69,5 @@ fn main() -> ExitCode {
             hetscope_record::keep_node();
             Ok(ExitCode::SUCCESS)
         }
-    };
-    done.unwrap_or_else(|error| {
-        output::error(&format!("{error:#}"));
-        ExitCode::from(2)
-    })
+    }
 }

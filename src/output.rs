@@ -27,7 +27,7 @@ pub fn error(text: &str) {
 }
 
 /// Returns whether anyone still reads.
-fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<bool> {
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<bool> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         // As with `| head`: the reader has what it wanted.

@@ -1,15 +1,16 @@
 //! `hetscope record`
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use hetscope_record::{Measures, Options, RecordError, Recording, Run};
 use hetscope_sampler::{DEFAULT_RATE_HZ, Event, Request};
+use hetscope_trace::focus::Focus;
 use hetscope_trace::layout::Api;
 
-use crate::{input, output, text, values};
+use crate::{focus, input, output, text, values};
 
 pub const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhetscope-agent.so"));
 
@@ -23,8 +24,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
 
-    /// What to trace, of mpi, pthread, posixio, stdio, memory, opencl and cuda, or `all`
-    /// [default: mpi,pthread,posixio,opencl,cuda]
+    /// What to trace, of mpi, pthread, posixio, opencl, cuda, openmp and compiler, which are the
+    /// `default`, and stdio, memory, python, blas, netcdf, pnetcdf and starpu; or `all`
     #[arg(short = 't', long = "trace", value_name = "MODULES", value_parser = modules)]
     modules: Vec<Modules>,
 
@@ -65,6 +66,9 @@ pub struct Arguments {
     /// The program and its arguments
     #[arg(required_unless_present = "pid", trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    focus: focus::Flags,
 }
 
 #[derive(Clone)]
@@ -78,18 +82,25 @@ fn events(list: &str) -> Result<Events, String> {
 #[derive(Clone)]
 struct Modules(Vec<Api>);
 
-/// EZTrace separates modules by spaces, and names MPI's after the library.
+/// The modules that a name stands for. EZTrace has several names for some.
+pub fn modules_named(name: &str) -> Option<Vec<Api>> {
+    Some(match name.to_ascii_lowercase().as_str() {
+        "all" => Api::modules().collect(),
+        "default" => Api::modules().filter(|api| api.is_default()).collect(),
+        "openmpi" | "mpich" | "mpi_core" => vec![Api::Mpi],
+        "omp" | "ompt" => vec![Api::OpenMp],
+        "compiler_instrumentation" => vec![Api::Compiler],
+        _ => vec![Api::named(name)?],
+    })
+}
+
 fn modules(list: &str) -> Result<Modules, String> {
-    let known = || Api::ALL.map(Api::name).join(", ");
+    let known = || Vec::from_iter(Api::modules().map(Api::name)).join(", ");
     let mut modules = Vec::new();
     for name in values::words(list) {
-        match name.to_ascii_lowercase().as_str() {
-            "all" => modules.extend(Api::ALL),
-            "openmpi" | "mpich" => modules.push(Api::Mpi),
-            _ => modules.push(Api::named(name).ok_or_else(|| {
-                format!("unknown module `{name}`; choose from {}, or `all`", known())
-            })?),
-        }
+        let unknown =
+            || format!("unknown module `{name}`; choose from {}, `default` or `all`", known());
+        modules.extend(modules_named(name).ok_or_else(unknown)?);
     }
     match modules.is_empty() {
         true => Err(format!("name at least one module of {}", known())),
@@ -121,7 +132,7 @@ impl Arguments {
         }
     }
 
-    fn record(self, measures: Measures) -> Result<Recording, RecordError> {
+    fn record(self, measures: Measures, focus: Focus) -> Result<Recording, RecordError> {
         let options = Options { output: self.output, force: self.force, measures };
         if let Some(pid) = self.pid {
             let duration = self.duration.map(Duration::from_nanos);
@@ -133,30 +144,38 @@ impl Arguments {
             return hetscope_record::attach(&options, pid, duration, announce, &output::warn);
         }
         let is_wanted = |api: &Api| match self.modules.is_empty() {
-            true => api.is_cheap(),
+            true => api.is_default(),
             false => self.modules.iter().any(|list| list.0.contains(api)),
         };
-        let modules = Api::ALL.into_iter().filter(is_wanted).collect();
-        let run = Run { command: self.command, modules, agent: AGENT };
+        let modules = Api::modules().filter(is_wanted).collect();
+        let run = Run { command: self.command, modules, focus, agent: AGENT };
         hetscope_record::record(&options, &run, &output::warn)
     }
 }
 
-pub fn run(arguments: Arguments) -> ExitCode {
-    let (is_quiet, measures) = match arguments.measures() {
-        Ok(measures) => (arguments.quiet, measures),
-        Err(conflict) => {
-            output::error(conflict);
-            return ExitCode::from(2);
-        }
-    };
-    let recording = match arguments.record(measures) {
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let (measures, focus) =
+        (arguments.measures().map_err(anyhow::Error::msg)?, arguments.focus.focus()?);
+    let is_quiet = arguments.quiet;
+    Ok(conclude(arguments.record(measures, focus), is_quiet, |_| {}))
+}
+
+/// Says how it went, and ends as the program did. The last rank to end shows `then` the trace.
+pub fn conclude(
+    recorded: Result<Recording, RecordError>,
+    is_quiet: bool,
+    then: impl FnOnce(&Path),
+) -> ExitCode {
+    let recording = match recorded {
         Ok(recording) => recording,
         Err(error) => {
             output::error(&error.to_string());
             return error.exit_code().into();
         }
     };
+    if recording.is_complete {
+        then(&recording.folder);
+    }
     if recording.is_complete && !is_quiet {
         match input::analyse(&recording.folder, &Default::default()) {
             Ok(report) => {

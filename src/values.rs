@@ -52,6 +52,22 @@ pub fn time(text: &str) -> Result<u64, String> {
     )
 }
 
+/// In bytes, and large enough for a trace.
+pub fn size(text: &str) -> Result<u64, String> {
+    let bytes = quantity(text).and_then(|(number, unit)| {
+        let power = 1 + "kmgt".find(unit.chars().next()?)? as i32;
+        match &unit[1..] {
+            "" | "b" => Some(number * 1000_f64.powi(power)),
+            "i" | "ib" => Some(number * 1024_f64.powi(power)),
+            _ => None,
+        }
+    });
+    let bytes = bytes.filter(|&bytes| bytes >= 1e6).map(|bytes| bytes.round() as u64);
+    bytes.ok_or(
+        "give a size of at least 1MB, such as `500MB` or `1.5GiB`, with a decimal point".into(),
+    )
+}
+
 /// As a part of 1.
 pub fn percentage(text: &str) -> Result<f64, String> {
     match quantity(text) {
@@ -122,6 +138,15 @@ mod tests {
             [percentage("15%"), percentage("15 %"), percentage("15")],
             [const { Ok(0.15) }; 3]
         );
+    }
+
+    #[test]
+    fn sizes_parse_in_any_unit() {
+        assert_eq!(["1.5G", "1500 MB", " 1.5gb"].map(size), [const { Ok(1_500_000_000) }; 3]);
+        assert_eq!(size("2MiB"), Ok(2 << 20));
+        for text in ["", "500", "10kB", "1,5G", "-1G", "1Gbit", "1é"] {
+            assert!(size(text).is_err(), "{text}");
+        }
     }
 
     #[test]

@@ -62,6 +62,13 @@ fn overview(report: &Report) -> String {
         (_, _, Some(code @ 1..)) => format!(", then exit status {code}"),
         _ => String::new(),
     };
+    let ending = match report.paused_ns {
+        0 => ending,
+        paused => format!(
+            ", of which {} were recorded{ending}",
+            duration(report.duration_ns.saturating_sub(paused))
+        ),
+    };
     let launches: u64 = report.kernels.iter().map(|row| row.launches).sum();
     let kernels = counted(launches as usize, "kernel", "kernels");
     match report.calls {
@@ -156,6 +163,7 @@ pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
     profile::messages(page, report);
     resources::files(page, report);
     resources::heap(page, report);
+    resources::counters(page, report);
     energy::sensors(page, report);
     answers::clocks(page, report);
     if page.shows_all() {

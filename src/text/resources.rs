@@ -1,7 +1,7 @@
-//! The tables of files and the heap.
+//! The tables of files, the heap and the program's counters.
 
 use hetscope_analysis::report::Report;
-use hetscope_analysis::words::{bytes, duration, site};
+use hetscope_analysis::words::{amount, bytes, duration, site};
 
 use super::count;
 use super::page::Column::{Extra, Name, Number};
@@ -53,5 +53,21 @@ pub fn heap(page: &mut Page, report: &Report) {
             vec![site(&row.location), bytes(row.leaked_bytes), count(row.leaked_blocks)]
         });
         page.table(&[Name("site"), Number("bytes"), Number("blocks")], rows);
+    }
+}
+
+pub fn counters(page: &mut Page, report: &Report) {
+    if !report.counters.is_empty() {
+        page.heading("Counters");
+        let rows = report.counters.iter().map(|row| {
+            [row.name.clone(), count(row.values)]
+                .into_iter()
+                .chain([row.min, row.mean, row.max].map(amount))
+                .collect()
+        });
+        page.table(
+            &[Name("counter"), Number("values"), Number("least"), Number("mean"), Number("most")],
+            rows,
+        );
     }
 }

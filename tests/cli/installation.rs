@@ -53,7 +53,17 @@ fn the_agent_exports_only_what_it_stands_in_for() {
     let libc = Sandbox::new().ok("readelf -W --dyn-syms $(cc -print-file-name=libc.so.6)").stdout;
     for name in &exports {
         let is_opencl = matches!(name.as_bytes(), [b'c', b'l', b'A'..=b'Z', ..]);
-        let starts = ["MPI_", "cupti", "InitializeInjection", "__asan_default_options"];
+        let starts = [
+            "MPI_",
+            "MPIX_",
+            "cupti",
+            "InitializeInjection",
+            "ompt_start_tool",
+            "eztrace_",
+            "hetscope_annotate",
+            "__gmon_start__",
+            "__asan_default_options",
+        ];
         let is_ours = is_opencl || starts.iter().any(|start| name.starts_with(start));
         let in_libc =
             libc.contains(&format!(" {name}{}", if name.contains('@') { "\n" } else { "@" }));

@@ -4,6 +4,7 @@
 
 mod harness;
 
+mod annotations;
 mod answers;
 mod attach;
 mod calls;
@@ -13,15 +14,22 @@ mod damage;
 mod doctor;
 mod events;
 mod export;
+mod eztrace;
 mod formats;
+mod functions;
 mod hosts;
 mod import;
 mod installation;
 mod job_samples;
 mod launchers;
+mod libraries;
+mod limits;
 mod monitors;
 mod mpi;
+mod mpi_four;
 mod opencl;
+mod openmp;
+mod otf2;
 mod power;
 mod refusals;
 mod sampled_names;

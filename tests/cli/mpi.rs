@@ -63,8 +63,7 @@ fn failed_polls_fold(mpi: Mpi) {
     let (_, report) =
         sandbox.record("mpi,pthread", &format!("{} ./mpi_messages polls", mpi.run(2)));
     report.has_calls(&[("MPI_Test", 60_000), ("MPI_Iprobe", 60_000)]);
-    let bytes: u64 =
-        sandbox.files("t", ".pack").iter().map(|file| file.metadata().unwrap().len()).sum();
+    let bytes = sandbox.packed_bytes();
     assert!(bytes < 60_000, "{bytes} bytes");
 }
 

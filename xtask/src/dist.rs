@@ -23,6 +23,9 @@ pub fn build() -> anyhow::Result<PathBuf> {
 
     let dist = crate::root().join("target/dist");
     install(&agent.context("Cargo built no agent")?, &dist.join("lib"))?;
+    for header in fs::read_dir(crate::root().join("include"))? {
+        install(&header?.path(), &dist.join("include"))?;
+    }
     let program = install(program, &dist.join("bin"))?;
     eprintln!("built {}", program.display());
     Ok(program)

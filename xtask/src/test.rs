@@ -23,6 +23,19 @@ const PACKAGES: &[&str] = &[
     "pocl-opencl-icd",
     "clpeak",
     "python3-pip",
+    "python3-mpi4py",
+    "hpcc",
+    "clang-14",
+    "libomp-14-dev",
+    "libblas-dev",
+    "libnetcdf-dev",
+    "libpnetcdf-dev",
+    "libstarpu-dev",
+    "pkg-config",
+    "otf2-tools",
+    "pajeng",
+    "eztrace",
+    "gdb",
 ];
 
 const STEPS: [&[&str]; 3] = [

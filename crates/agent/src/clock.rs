@@ -43,8 +43,12 @@ pub fn in_chosen_ticks(point: ClockPoint) -> ClockPoint {
     if USES_CYCLES.load(Relaxed) { point } else { ClockPoint { ticks: point.ns, ..point } }
 }
 
+pub fn unix_ns() -> u64 {
+    read(libc::CLOCK_REALTIME)
+}
+
 pub fn unix_offset_ns() -> i64 {
-    let (steady, unix) = together(steady_ns, || read(libc::CLOCK_REALTIME));
+    let (steady, unix) = together(steady_ns, unix_ns);
     unix.wrapping_sub(steady) as i64
 }
 

@@ -38,8 +38,8 @@ pub struct Config {
     pub settings: [Text; VARIABLES.len()],
     /// This library, as `LD_PRELOAD` names it.
     pub library: Text,
-    /// Launchers pass the settings on, and record nothing themselves.
-    is_launcher: bool,
+    /// A bit for each [`Api`] to record. Launchers pass the settings on, and have none.
+    apis: u32,
 }
 
 struct Shared(UnsafeCell<Config>);
@@ -50,7 +50,7 @@ unsafe impl Sync for Shared {}
 static CONFIG: Shared = Shared(UnsafeCell::new(Config {
     settings: [Text::EMPTY; VARIABLES.len()],
     library: Text::EMPTY,
-    is_launcher: false,
+    apis: 0,
 }));
 
 pub fn environment() -> *const *const c_char {
@@ -104,10 +104,15 @@ pub fn read() -> &'static Config {
         config.library.set(&[path]);
     }
     // SAFETY: the kernel gives every program the path that started it.
-    config.is_launcher = unsafe {
+    let is_launcher = unsafe {
         let path = libc::getauxval(libc::AT_EXECFN) as *const c_char;
         !path.is_null() && hetscope_trace::runtime::is_launcher(CStr::from_ptr(path).to_bytes())
     };
+    let modules = config.value(MODULES_VARIABLE).unwrap_or_default().split(|&byte| byte == b',');
+    let is_listed =
+        |api: &Api| !api.is_module() || modules.clone().any(|it| it == api.name().as_bytes());
+    let apis = Api::ALL.into_iter().filter(is_listed).fold(0, |bits, api| bits | 1 << api as u32);
+    config.apis = if is_launcher || config.prefix().is_empty() { 0 } else { apis };
     config
 }
 
@@ -155,9 +160,6 @@ impl Config {
 
     /// Whether to wrap the functions of `api`, or with `None`, those that are never recorded.
     pub fn wants(&self, api: Option<Api>) -> bool {
-        let mut modules = self.value(MODULES_VARIABLE).unwrap_or_default().split(|&b| b == b',');
-        !self.prefix().is_empty()
-            && api
-                .is_none_or(|api| !self.is_launcher && modules.any(|m| m == api.name().as_bytes()))
+        api.map_or_else(|| !self.prefix().is_empty(), |api| self.apis & 1 << api as u32 != 0)
     }
 }

@@ -5,13 +5,13 @@
 
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 
 use hetscope_trace::definition::{Definition, Function, SiteId};
 use hetscope_trace::layout::Api;
 use hetscope_trace::role::Role;
 
-use crate::{api, arch, config, loader, process, system};
+use crate::{api, arch, config, focus, loader, process, system};
 
 #[repr(C, align(64))]
 pub struct Entry {
@@ -21,6 +21,9 @@ pub struct Entry {
     /// The site of calls with no known caller.
     pub id: AtomicU32,
     pub role: Role,
+    /// Whether it is one of MPI's functions that take counts of 64 bits.
+    pub is_large: bool,
+    pub is_excluded: AtomicBool,
     /// `None` for a function that the agent watches for its own sake, and never records.
     pub api: Option<Api>,
     pub wrapper: *const (),
@@ -52,7 +55,7 @@ macro_rules! first {
 }
 
 macro_rules! entry {
-    ($api:expr, $symbol:ident, $name:expr, $role:ident, $arguments:expr, $version:expr, $forward:expr) => {
+    ($api:expr, $symbol:expr, $name:expr, $role:ident, $arguments:expr, $version:expr, $forward:expr) => {
         #[used]
         #[unsafe(link_section = "hetscope_entries")]
         static ENTRY: $crate::entry::Entry = $crate::entry::Entry {
@@ -60,14 +63,47 @@ macro_rules! entry {
             real: std::sync::atomic::AtomicUsize::new(0),
             id: std::sync::atomic::AtomicU32::new(0),
             role: hetscope_trace::role::Role::$role,
+            is_large: matches!($symbol.as_bytes(), [b'M', .., b'_', b'c']),
+            is_excluded: std::sync::atomic::AtomicBool::new(false),
             api: $api,
             wrapper: wrapper as *const (),
             stub,
-            symbol: $crate::entry::c_name(concat!(stringify!($symbol), "\0")),
+            symbol: $crate::entry::c_name(concat!($symbol, "\0")),
             version: $version,
             forward: $forward,
             name: $name,
             arguments: $arguments,
+        };
+    };
+}
+
+/// Wraps one function, given its symbol and its name as strings.
+macro_rules! wrap {
+    (
+        $api:expr, $symbol:expr, $name:expr, [$($at:literal $version:literal)?]
+        ($($parameter:ident),*) $role:ident $($arguments:literal)? => $shape:ident($($value:expr),*)
+    ) => {
+        const _: () = {
+            entry!(
+                $api,
+                $symbol,
+                $name,
+                $role,
+                first!($($arguments,)? hetscope_trace::role::Role::$role.arguments()),
+                first!($(Some($crate::entry::c_name(concat!($version, "\0"))),)? None),
+                None
+            );
+            stub!(fixed concat!($symbol $(, $at, $version)?), ENTRY);
+
+            unsafe extern "C-unwind" fn wrapper(
+                $($parameter: usize,)*
+                caller: $crate::arch::CallerRegisters,
+            ) -> usize {
+                let call = $crate::call::Call::new(&ENTRY, caller.into(), [$($parameter),*]);
+                // SAFETY: the line gives the real function's parameters, and the shape reads
+                // only what that function's contract lets it.
+                unsafe { $shape(call $(, $value)*) }
+            }
         };
     };
 }
@@ -86,28 +122,10 @@ macro_rules! traced {
         $symbol:ident $($at:literal $version:literal)? $(as $name:ident)? ($($parameter:ident),*)
         $role:ident $($arguments:literal)? => $shape:ident($($value:expr),*);
     )*) => {$(
-        const _: () = {
-            entry!(
-                $api,
-                $symbol,
-                first!($(stringify!($name),)? stringify!($symbol)),
-                $role,
-                first!($($arguments,)? hetscope_trace::role::Role::$role.arguments()),
-                first!($(Some($crate::entry::c_name(concat!($version, "\0"))),)? None),
-                None
-            );
-            stub!(fixed concat!(stringify!($symbol) $(, $at, $version)?), ENTRY);
-
-            unsafe extern "C-unwind" fn wrapper(
-                $($parameter: usize,)*
-                caller: $crate::arch::CallerRegisters,
-            ) -> usize {
-                let call = $crate::call::Call::new(&ENTRY, caller.into(), [$($parameter),*]);
-                // SAFETY: the line gives the real function's parameters, and the shape reads
-                // only what that function's contract lets it.
-                unsafe { $shape(call $(, $value)*) }
-            }
-        };
+        wrap! {
+            $api, stringify!($symbol), first!($(stringify!($name),)? stringify!($symbol)), [$($at $version)?]
+            ($($parameter),*) $role $($arguments)? => $shape($($value),*)
+        }
     )*};
 }
 
@@ -120,7 +138,7 @@ macro_rules! traced_variadic {
         const _: () = {
             entry!(
                 $api,
-                $symbol,
+                stringify!($symbol),
                 first!($(stringify!($name),)? stringify!($symbol)),
                 $role,
                 hetscope_trace::role::Role::$role.arguments(),
@@ -156,6 +174,15 @@ impl Entry {
 
     pub fn of_site(site: SiteId) -> Option<&'static Entry> {
         all().get((site.0 as usize).checked_sub(1)?)
+    }
+
+    pub fn named(symbol: &CStr) -> Option<&'static Entry> {
+        all().iter().find(|entry| entry.symbol == symbol)
+    }
+
+    /// Whether later calls make no sense without it, as with any persistent request.
+    pub fn is_structural(&self) -> bool {
+        self.role.is_structural() || (self.role == Role::MESSAGES && self.name.contains("_init"))
     }
 
     pub fn definition(&self) -> Definition<'static> {
@@ -225,14 +252,21 @@ pub fn bind_all() {
         }
     }
     let config = config::read();
+    if config.wants(Some(Api::User)) {
+        focus::read();
+    }
     for (index, entry) in all().iter().enumerate() {
         entry.id.store(index as u32 + 1, Relaxed);
+        entry.is_excluded.store(
+            entry.api.is_some() && !entry.is_structural() && !focus::allows(entry.role, entry.name),
+            Relaxed,
+        );
     }
     let of_libc = || all().iter().filter(|entry| !entry.is_bound_late());
     // What the loader itself calls meanwhile goes straight through, unrecorded.
     of_libc().filter(|e| e.api == Some(Api::Memory)).for_each(|e| e.bind(libc::RTLD_NEXT, false));
     for entry in of_libc().filter(|entry| entry.api != Some(Api::Memory)) {
-        entry.bind(libc::RTLD_NEXT, config.wants(entry.api));
+        entry.bind(libc::RTLD_NEXT, config.wants(entry.api) && !entry.is_excluded.load(Relaxed));
     }
     system::forget_loader_error();
     if config.wants(None) {
@@ -241,7 +275,7 @@ pub fn bind_all() {
     if config.wants(Some(Api::Memory)) {
         of_libc()
             .filter(|e| e.api == Some(Api::Memory))
-            .for_each(|e| e.bind(libc::RTLD_NEXT, true));
+            .for_each(|e| e.bind(libc::RTLD_NEXT, !e.is_excluded.load(Relaxed)));
         system::forget_loader_error();
     }
     BINDER.store(DONE, Release);
@@ -252,7 +286,7 @@ pub fn bind_all() {
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn construct() {
-        system::keeping_errno(bind_all);
+        crate::objects::starts(0);
     }
     construct
 };

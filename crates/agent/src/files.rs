@@ -6,7 +6,9 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64};
 
 use hetscope_trace::chunk::{ChunkHeader, Contents, Preamble};
-use hetscope_trace::layout::{LOG_EXTENSION, OVERFLOW, RING_EXTENSION, host_label};
+use hetscope_trace::layout::{
+    LOG_EXTENSION, OVERFLOW, OVERFLOW_WORDS, RING_EXTENSION, SIZE_CAP_ERROR, host_label,
+};
 use hetscope_trace::ring::{HEADER_BYTES, SLOT_BYTES, STATUS_BYTES, Status};
 use rustix::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd};
 use rustix::fs::{FallocateFlags, FlockOperation, Mode, OFlags};
@@ -252,6 +254,19 @@ impl Files {
         }
     }
 
+    /// Counts `bytes` against the trace's cap. Hosts do not see each other's counts, so each rank
+    /// also keeps to its even share.
+    pub fn check_cap(&self, cap: u64, ranks: u32, bytes: usize) -> Result<(), Errno> {
+        let own = self.status().log_end.load(Relaxed) + bytes as u64;
+        let has_room = |[.., written]: &Overflow| {
+            written.fetch_add(bytes as u64, Relaxed) + bytes as u64 <= cap
+        };
+        match own <= cap / u64::from(ranks.max(1)) && mapped_overflow().is_none_or(has_room) {
+            true => Ok(()),
+            false => Err(Errno::from_raw_os_error(SIZE_CAP_ERROR)),
+        }
+    }
+
     /// Any thread may append at any time.
     pub fn append(&self, contents: Contents, payload: &[u8]) -> Result<(), Errno> {
         let header = ChunkHeader::new(contents, payload);
@@ -270,25 +285,34 @@ impl Files {
     }
 }
 
-/// Maps the trace's shared count of lost calls, and the `errno` after it.
-pub fn map_overflow(path: &mut Text) -> Result<&'static [AtomicU64; 2], Errno> {
-    /// A forked child inherits the mapping, and may have no right to make its own.
-    static MAPPED: AtomicPtr<[AtomicU64; 2]> = AtomicPtr::new(std::ptr::null_mut());
+type Overflow = [AtomicU64; OVERFLOW_WORDS];
 
+/// A forked child inherits the mapping, and may have no right to make its own.
+static MAPPED: AtomicPtr<Overflow> = AtomicPtr::new(std::ptr::null_mut());
+
+fn mapped_overflow() -> Option<&'static Overflow> {
     // SAFETY: it is null or a mapping that stays for good.
-    if let Some(words) = unsafe { MAPPED.load(Relaxed).as_ref() } {
+    unsafe { MAPPED.load(Relaxed).as_ref() }
+}
+
+/// Maps the words that the trace's processes share.
+pub fn map_overflow(path: &mut Text) -> Result<&'static Overflow, Errno> {
+    const BYTES: usize = size_of::<Overflow>();
+
+    if let Some(words) = mapped_overflow() {
         return Ok(words);
     }
     path.set(&[config::get().folder(), OVERFLOW.as_bytes()]);
     system::with_own_descriptors(|| {
         let file = open(path.c_str(), OFlags::RDWR)?;
-        if rustix::fs::fstat(&file)?.st_size < 16 {
+        if rustix::fs::fstat(&file)?.st_size < BYTES as i64 {
             return Err(Errno::INVAL);
         }
         // SAFETY: the kernel picks the address, and the mapping stays for good.
         unsafe {
             let null = std::ptr::null_mut();
-            let words = rustix::mm::mmap(null, 16, READ_WRITE, MapFlags::SHARED, file, 0)?.cast();
+            let words =
+                rustix::mm::mmap(null, BYTES, READ_WRITE, MapFlags::SHARED, file, 0)?.cast();
             MAPPED.store(words, Relaxed);
             Ok(&*words)
         }

@@ -2,7 +2,7 @@
 //!
 //! It runs inside other people's programs, signal handlers and allocators, so:
 //!
-//! - Outside MPI's slow paths and devices' APIs it never allocates, and it calls the kernel
+//! - Where a signal handler may be calling, it never allocates, and it calls the kernel
 //!   directly, which keeps `errno` as it is and is no cancellation point.
 //! - No frame that is live during a real call owns a value with a destructor. Exceptions and
 //!   cancellation then pass through without running any of our code.
@@ -23,10 +23,16 @@ mod clock;
 mod config;
 mod device;
 mod files;
+mod focus;
+mod gate;
 mod heap;
+mod hooks;
 mod lane;
 mod loader;
+mod named;
 mod node;
+mod objects;
 mod process;
 mod site;
+mod symbols;
 mod system;

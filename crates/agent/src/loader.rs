@@ -124,19 +124,20 @@ fn real_lookup() -> Lookup {
 
 /// # Safety
 /// `name` is a string.
-unsafe fn device_entry(name: *const c_char) -> Option<&'static Entry> {
+unsafe fn late_entry(name: *const c_char) -> Option<&'static Entry> {
     // SAFETY: up to the caller.
     let name = unsafe { CStr::from_ptr(name) };
-    let is_likely =
-        matches!(name.to_bytes(), [b'c', b'l', b'A'..=b'Z', ..] | [b'c', b'u', b'p', ..]);
-    is_likely.then(|| entry::all().iter().find(|entry| entry.symbol == name))?
+    let is_likely = matches!(
+        name.to_bytes(),
+        [b'c', b'l', b'A'..=b'Z', ..] | [b'c', b'u', b'p', ..] | [b'M', b'P', b'I', ..]
+    );
+    is_likely.then(|| Entry::named(name))?
 }
 
 /// Says where a call of `dlsym` goes. Sanitizers make such calls before any constructor has run.
 pub unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> Lookup {
     // SAFETY: `dlsym` takes a string.
-    match handle != libc::RTLD_NEXT && !lane::is_muted() && unsafe { device_entry(name) }.is_some()
-    {
+    match handle != libc::RTLD_NEXT && !lane::is_muted() && unsafe { late_entry(name) }.is_some() {
         true => look_up,
         false => real_lookup(),
     }
@@ -148,15 +149,17 @@ unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char) -> usize 
     // SAFETY: they are the program's arguments to `dlsym`.
     let real = |handle| unsafe { real_lookup()(handle, name) };
     // SAFETY: as above.
-    let Some((entry, api)) = unsafe { device_entry(name) }.and_then(|it| Some((it, it.api?)))
-    else {
+    let Some((entry, api)) = unsafe { late_entry(name) }.and_then(|it| Some((it, it.api?))) else {
         return real(handle);
     };
     let stub = entry.stub as usize;
     let is_global = real(handle) == stub;
     system::keeping_errno(|| {
         entry::bind_all();
-        bind(api, Some(handle).filter(|_| !is_global));
+        match api {
+            Api::Mpi => api::mpi::bind(),
+            _ => bind(api, Some(handle).filter(|_| !is_global)),
+        }
     });
     // This comes last, so that `dlerror` tells of it.
     match (real(handle), entry.real.load(Relaxed)) {

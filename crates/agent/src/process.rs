@@ -17,10 +17,11 @@ use rustix::thread::futex;
 
 use crate::device::Lazy;
 use crate::files::{self, Files};
+use crate::hooks::Endings;
 use crate::lane::{self, Lanes};
 use crate::site::{SiteIndex, SiteTable};
 use crate::system::{self, Text};
-use crate::{api, arch, clock, config, device};
+use crate::{api, arch, clock, config, device, focus};
 
 /// Recording has stopped, and the reason is on record.
 pub struct Stopped;
@@ -45,6 +46,12 @@ pub struct Process {
     pub has_cancelled: AtomicBool,
     /// Where to count lost calls once no more threads can get a slot, or 0.
     lost_counter: AtomicU64,
+    /// How many ranks its job has, and so share a cap on the trace's size, or 0.
+    pub ranks: AtomicU32,
+    pub endings: Endings,
+    pub annotations: Lazy<api::annotations::State>,
+    pub python: Lazy<api::python::State>,
+    pub starpu: Lazy<api::starpu::State>,
     pub devices: Lazy<device::State>,
     pub cuda: Lazy<api::cuda::State>,
     pub opencl: Lazy<api::opencl::State>,
@@ -63,6 +70,7 @@ pub struct Shared {
     has_started: bool,
     pub lanes: Lanes,
     pub sites: SiteIndex,
+    pub series: u16,
 }
 
 /// Called once per program, before any wrapper is bound.
@@ -156,6 +164,12 @@ impl Process {
         clock::in_chosen_ticks(ClockPoint { ticks, ns })
     }
 
+    /// Tells it from the processes that it was forked from. It is 0 until it is known.
+    #[inline]
+    pub fn birth(&self) -> u64 {
+        self.born[1].load(Relaxed)
+    }
+
     /// False in a `vfork` child.
     pub fn is_own(&self) -> bool {
         self.pid() == system::process_id()
@@ -210,7 +224,7 @@ impl Process {
         // SAFETY: nothing reads them before `has_files` is set.
         if let Err(error) = unsafe { &mut *self.files.get() }.create(self.pid(), born.ns) {
             let mut path = Text::EMPTY;
-            let counter = files::map_overflow(&mut path).map_or(&UNSEEN, |[lost, reason]| {
+            let counter = files::map_overflow(&mut path).map_or(&UNSEEN, |[lost, reason, _]| {
                 reason.store(error.raw_os_error() as u64, Relaxed);
                 lost
             });
@@ -233,7 +247,13 @@ impl Process {
         };
         let first =
             [Definition::Process(info), Definition::Clock(born), Definition::Clock(clock::point())];
-        let _ = first.iter().try_for_each(|definition| shared.define(definition));
+        let shortest = focus::get().map(|focus| focus.shortest_ns).filter(|&ns| ns > 0);
+        let mut first = first.into_iter().chain(shortest.map(Definition::Shortest));
+        let _ = first.try_for_each(|definition| shared.define(&definition));
+        if focus::get().is_some_and(|focus| focus.max_bytes.is_some()) {
+            let mut path = Text::EMPTY;
+            let _ = files::map_overflow(&mut path);
+        }
     }
 
     /// Puts the reason on record.
@@ -274,7 +294,11 @@ impl Process {
             }
             None => {}
         }
-        self.files().ok_or(Stopped)?.append(contents, payload).map_err(|error| self.stop(error))
+        let files = self.files().ok_or(Stopped)?;
+        let cap = focus::get().and_then(|focus| focus.max_bytes);
+        cap.map_or(Ok(()), |cap| files.check_cap(cap, self.ranks.load(Relaxed), payload.len()))
+            .and_then(|()| files.append(contents, payload))
+            .map_err(|error| self.stop(error))
     }
 
     pub fn define(&self, definition: &Definition) {

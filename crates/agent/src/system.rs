@@ -106,7 +106,7 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
         unsafe { arch::system_call(libc::SYS_rt_sigprocmask, arguments) };
     };
     set(&all, &mut before);
-    let result = work();
+    let result = arch::doors::keeping_wide_registers(work);
     set(&before, std::ptr::null_mut());
     result
 }

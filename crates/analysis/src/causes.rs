@@ -64,22 +64,23 @@ pub fn connect_processes(graph: &mut Graph, layout: &Layout) {
     }
 }
 
-/// `working_ns` is the run without MPI's start and end, if it has those.
+/// `working_ns` is the run without MPI's start and end, if it has those. The time for which
+/// recording was paused does not count as part of the run.
 pub fn find(
     trace: &Trace,
     context: &Context,
     graph: &Graph,
     totals: &Totals,
-    working_ns: Option<u64>,
+    (working_ns, paused_ns): (Option<u64>, u64),
     trail: Option<&mut Trail>,
     progress: Progress,
 ) -> Causes {
     let layout = context.layout;
     let mut waits = Waits::find(graph, context, trail, progress);
     let stretches = path::walk(graph, &waits.edges, waits.trail.take());
-    let run_ns = graph.run_ns();
+    let run_ns = graph.run_ns().saturating_sub(paused_ns);
     let least = findings::worthwhile(working_ns.unwrap_or(run_ns));
-    let fixes = fixes::propose(layout, &waits.tracks, &totals.traffic, least);
+    let fixes = fixes::propose(context, &waits.tracks, &totals.traffic, least);
     let plan = Plan::new(&fixes, &waits.tracks, context.sites);
 
     let read_track = |track: TrackIndex| {

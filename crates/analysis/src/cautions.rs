@@ -1,5 +1,7 @@
 //! Warnings about how far a report can be trusted.
 
+use hetscope_trace::layout::Api;
+
 use crate::report::ProcessRow;
 use crate::words;
 
@@ -24,6 +26,11 @@ pub fn distortion<'a>(
     let others: Vec<_> =
         modules.iter().map(String::as_str).filter(|&module| module != most.module).collect();
     let remedy = match &others[..] {
+        _ if !modules.contains(&most.module)
+            || [Api::Compiler, Api::Python].map(Api::name).contains(&&*most.module) =>
+        {
+            format!("`--exclude '{}'` leaves those out", most.name)
+        }
         [] => format!("for true times, record with another module than `-t {}`", most.module),
         _ => format!("`-t {}` leaves those out", others.join(",")),
     };

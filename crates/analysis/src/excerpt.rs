@@ -5,17 +5,17 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use hetscope_trace::Warning;
-use hetscope_trace::definition::{SiteId, TrackKind};
-use hetscope_trace::event::{Call, Note, Outcome};
+use hetscope_trace::definition::TrackKind;
+use hetscope_trace::event::{Act, Call, Message, Note, Outcome};
 use hetscope_trace::read::{ChunkLoader, Process, Trace, Visitor};
-use hetscope_trace::role::Role;
+use hetscope_trace::role::{NEIGHBOURS, Role};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::filter::clip_call;
 pub use crate::flame::Frame;
 use crate::flame::{Flames, Stacks};
-use crate::profile::Profile;
+use crate::profile::{Profile, Recursion};
 use crate::report::{CpuReport, EnergyRow, FunctionRow, MessageRow, SensorRow, SiteRow};
 use crate::sites::{SiteIndex, Sites};
 use crate::{Filter, Meter, cpu, energy};
@@ -55,6 +55,7 @@ struct Track {
     open: Vec<(u32, u64)>,
     /// Whether its last call started within the window.
     is_within: bool,
+    recursion: Recursion,
 }
 
 struct Reader<'a> {
@@ -72,6 +73,11 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    #[inline]
+    fn site(&self, call: &Call) -> SiteIndex {
+        self.indices.get(call.site.0 as usize).copied().unwrap_or_default()
+    }
+
     #[inline]
     fn send(&mut self, (comm, peer, bytes): Send) {
         let (count, sum) = self.sent.entry((comm, peer)).or_default();
@@ -96,14 +102,24 @@ impl Reader<'_> {
 }
 
 impl Visitor for Reader<'_> {
-    fn begin(&mut self, track: usize, site: SiteId) {
-        let open = &mut self.tracks[track].open;
-        open.push((self.stacks.enter(open.last().map_or(0, |&(stack, _)| stack), site), 0));
+    fn begin(&mut self, track: usize, call: &Call) {
+        let (site, Track { open, recursion, .. }) = (self.site(call), &mut self.tracks[track]);
+        open.push((self.stacks.enter(open.last().map_or(0, |&(stack, _)| stack), call.site), 0));
+        if self.sites.facts(site).role.is_container() {
+            recursion.enter(self.sites, site);
+        }
+    }
+
+    fn counted(&mut self, _: usize, calls: &Call) {
+        if let Some(calls) = clip_call(self.window, calls) {
+            self.profile.add(self.site(&calls), &calls);
+        }
     }
 
     #[inline]
     fn call(&mut self, track: usize, call: &Call) {
-        let site = self.indices.get(call.site.0 as usize).copied().unwrap_or_default();
+        let site = self.site(call);
+        let facts = self.sites.facts(site);
         let own = &mut self.tracks[track];
         // One that goes on past the chunks that are read has most likely returned.
         let is_cut = call.outcome == Outcome::Unknown && call.end >= self.window.end;
@@ -112,8 +128,16 @@ impl Visitor for Reader<'_> {
         own.is_within = is_within;
         let has_begun = own.open.len() > call.depth as usize;
         let inner = own.open.pop_if(|_| has_begun).map_or(0, |(_, inner)| inner);
+        let repeats =
+            facts.role.is_container().then(|| own.recursion.leave(self.sites, site, has_begun));
+        let whole_self_ns = call.self_ns;
         if let Some(call) = clip_call(self.window, call) {
-            let call = Call { self_ns: call.total_ns.saturating_sub(inner), outcome, ..call };
+            // Calls that are only counted show in nothing but their parent's own time.
+            let call = Call {
+                self_ns: call.total_ns.saturating_sub(inner).min(whole_self_ns),
+                outcome,
+                ..call
+            };
             let parent = own.open.last_mut().map_or(0, |(stack, inner)| {
                 *inner = inner.saturating_add(call.total_ns);
                 *stack
@@ -124,9 +148,11 @@ impl Visitor for Reader<'_> {
             } else {
                 self.stacks.add(parent, call.site, call.self_ns);
                 self.profile.add(site, &call);
+                repeats
+                    .into_iter()
+                    .for_each(|repeats| self.profile.repeat(site, call.total_ns, repeats));
             }
         }
-        let facts = self.sites.facts(site);
         if facts.is_mpi && outcome == Outcome::Returned {
             self.mpi_call(facts.role, call, is_within);
         }
@@ -134,12 +160,16 @@ impl Visitor for Reader<'_> {
 
     #[inline]
     fn note(&mut self, track: usize, note: Note) {
-        if let Note::Started { request } = note
-            && self.tracks[track].is_within
-            && let Some(&send) = self.persistent.get(&request)
-        {
-            self.send(send);
-        }
+        let send = match note {
+            Note::Started { request } => self.persistent.get(&request).copied(),
+            Note::Message(Message { act: Act::Send, comm, peer, tag, bytes, .. })
+                if tag != NEIGHBOURS =>
+            {
+                Some((comm, peer as i32, bytes))
+            }
+            _ => None,
+        };
+        send.filter(|_| self.tracks[track].is_within).into_iter().for_each(|send| self.send(send));
     }
 
     /// The report warns of it.

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use hetscope_trace::role::Role;
+
 use crate::cpu::computing::Question;
 use crate::fixes::{Change, Fix};
 use crate::graph::listener::Tie;
@@ -148,16 +150,22 @@ fn finding(
         tracks.iter().map(|&(track, _)| layout.who(track)).collect::<Vec<Who>>()
     };
     let place = |site: SiteIndex| words::site(&sites[site].location);
+    // Other tools' traces may have no sites.
+    let call = |site: SiteIndex| match sites[site].location.site {
+        Some(_) => format!("{} at {}", sites[site].name, place(site)),
+        None => sites[site].name.clone(),
+    };
+    let is_region = |site: SiteIndex| sites[site].role == Role::SHARE;
     let mean_wait = waiters.iter().map(|&(_, ns)| ns / waiters.len() as u64).sum();
     let opening = format!(
-        "{} {} of the run in {} at {}",
+        "{} {} of the run {} {}",
         match waiters.len() {
             1 => format!("{} waits", words::who(layout.who(waiter))),
             _ => format!("{} each wait", words::group(&whos(&waiters))),
         },
         words::percent(mean_wait, run_ns),
-        sites[fix.site].name,
-        place(fix.site),
+        if is_region(fix.site) { "at the end of" } else { "in" },
+        call(fix.site),
     );
     let amount = |ns| format!("{} ({})", words::duration(ns), words::percent(ns, run_ns));
     let saves = jointly.map_or(format!("saves {}", amount(saving_ns)), |together| {
@@ -204,8 +212,11 @@ fn finding(
                 false => words::group(&Vec::from_iter(members)),
             };
             let stretch = match origin == fix.site {
+                true if is_region(origin) => "in that region".into(),
                 true => "before that call".into(),
-                false => format!("before {} at {}", sites[origin].name, place(origin)),
+                false => {
+                    format!("{} {}", if is_region(origin) { "in" } else { "before" }, call(origin))
+                }
             };
             let mut ends: BTreeMap<_, Vec<_>> = BTreeMap::new();
             let with_cause =

@@ -3,8 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use hetscope_trace::role::Role;
+
 use crate::graph::listener::Tie;
 use crate::layout::{Layout, TrackIndex};
+use crate::scan::Context;
 use crate::sets::Sets;
 use crate::sites::SiteIndex;
 use crate::traffic::Traffic;
@@ -33,7 +36,13 @@ pub struct Fix {
 }
 
 /// Leaves out those that cannot save `least`, which often spares the replay.
-pub fn propose(layout: &Layout, tracks: &[TrackWaits], traffic: &Traffic, least: u64) -> Vec<Fix> {
+pub fn propose(
+    context: &Context,
+    tracks: &[TrackWaits],
+    traffic: &Traffic,
+    least: u64,
+) -> Vec<Fix> {
+    let layout = context.layout;
     let mut fixes = lock_fixes(tracks);
     fixes.extend(origins_by_waiting_site(tracks).into_iter().map(|((site, tie), origins)| {
         let total = origins.iter().fold(0, |sum, &(ns, _)| ns.saturating_add(sum));
@@ -52,6 +61,7 @@ pub fn propose(layout: &Layout, tracks: &[TrackWaits], traffic: &Traffic, least:
         if let Change::Share { origins, sharings } = &mut fix.change {
             for group in groups(layout, tracks, traffic, fix.site, fix.tie) {
                 sharings.extend(origins.iter().filter_map(|&origin| {
+                    let group = with_teams(context, tracks, &group, origin);
                     share(tracks, &group, origin, origins, fix.site, &mut taken)
                 }));
             }
@@ -158,6 +168,22 @@ fn groups(
     let mut groups = sets.into_groups();
     groups.retain(|group| group.iter().any(|track| waiters.contains(track)));
     groups
+}
+
+/// Work in a parallel region moves between ranks with all the threads that do it.
+fn with_teams(
+    context: &Context,
+    tracks: &[TrackWaits],
+    group: &[TrackIndex],
+    origin: SiteIndex,
+) -> Vec<TrackIndex> {
+    let (layout, role) = (context.layout, context.sites[origin].role);
+    if !matches!(role, Role::SHARE | Role::TEAM_BARRIER) {
+        return group.into();
+    }
+    let processes = BTreeSet::from_iter(group.iter().map(|&track| layout.owner(track)));
+    let threads = processes.into_iter().flat_map(|process| layout.tracks(process));
+    threads.filter(|&track| tracks[track as usize].work.contains_key(&origin)).collect()
 }
 
 /// Who in the group shares the work before `origin`. A track that runs other code there joins

@@ -17,9 +17,10 @@ mod filter;
 mod findings;
 mod fixes;
 mod flame;
+mod gaps;
 mod graph;
 mod histogram;
-mod layout;
+pub mod layout;
 mod path;
 mod points;
 mod prefetch;
@@ -46,6 +47,7 @@ use rayon::prelude::*;
 use crate::causes::Causes;
 use crate::filter::Selection;
 pub use crate::filter::{Filter, Pattern};
+use crate::gaps::Gaps;
 use crate::graph::{Correction, Graph};
 use crate::layout::Layout;
 use crate::report::{HostClock, Report, RunState};
@@ -78,13 +80,11 @@ pub fn analyse(trace: &mut Trace, filter: &Filter, meter: &dyn Meter) -> Report 
     }
 }
 
-/// Names what a trace's events refer to, and aligns its clocks if the filter's window needs that.
-pub fn prepare(trace: &mut Trace, filter: &Filter, meter: &dyn Meter) -> Sites {
-    let sites = Sites::name(trace);
-    if filter.window.is_some() && clocks::are_several(&Layout::new(&trace.processes)) {
-        survey(trace, &sites, filter, None, meter).1.apply(trace);
+/// Puts a trace's hosts on one clock, for a reader that wants no report.
+pub fn align(trace: &mut Trace, sites: &Sites, meter: &dyn Meter) {
+    if clocks::are_several(&Layout::new(&trace.processes)) {
+        survey(trace, sites, &Filter::default(), None, meter).1.apply(trace);
     }
-    sites
 }
 
 /// The first part of [`analyse`], for a reader that others share the trace with.
@@ -147,8 +147,12 @@ fn read(
         indices.map(|index| scan::process(trace, &context, index, &totals, progress)).collect();
     let mut totals = totals.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
     totals.devices.devices.sort_by_key(|row| (row.rank, row.pid, row.device));
+    let is_imported = trace.manifest.imported_from.is_some();
+    let lives = scanned.iter().map(|it| (it.row.rank.is_some(), it.row.duration_ns, it.paused_ns));
+    let gaps = Gaps::new(&trace.manifest.focus, lives);
     let mut graph = Graph {
         spool,
+        is_loose: gaps.is_loose(totals.traffic.unmatched(), is_imported),
         channels: channels.ends(),
         tracks: scanned
             .iter_mut()
@@ -171,13 +175,14 @@ fn read(
     let efficiency = efficiency::of_longest_job(
         layout,
         &Vec::from_iter(scanned.iter().map(|process| process.time)),
-    );
+    )
+    .filter(|_| !gaps.has_any);
     let causes = causes::find(
         trace,
         &context,
         &graph,
         &totals,
-        efficiency.map(|e| e.runtime_ns),
+        (efficiency.map(|e| e.runtime_ns), gaps.paused_ns),
         trail,
         progress,
     );
@@ -198,7 +203,6 @@ fn read(
         (cpu::Profile::read(trace, &sites.samples, filter), energy::read(trace, filter));
     let missing_ranks = layout.missing_ranks();
     let busiest = scanned.iter().map(|process| (&process.row, process.busiest_calls));
-    let is_imported = trace.manifest.imported_from.is_some();
     let mut seen = BTreeSet::new();
     let warnings = (trace.warnings.iter().map(ToString::to_string))
         .chain(sites.warnings.iter().cloned())
@@ -207,6 +211,8 @@ fn read(
         )
         .chain(trace.loss.any().map(|loss| loss.to_string()))
         .chain(cautions::missing_ranks(&missing_ranks, is_imported))
+        .chain(gaps.caution(duration_ns))
+        .chain(gaps::idle_functions(trace).filter(|_| trace.manifest.finish.is_some()))
         .chain(graph.spool.error().map(cautions::no_spool))
         .chain(cautions::reversed_messages(causes.reversed_messages))
         .chain(
@@ -235,6 +241,7 @@ fn read(
         duration_ns,
         calls: functions.iter().fold(0, |sum, row| row.times.calls.saturating_add(sum)),
         lost_events: trace.loss.events,
+        paused_ns: gaps.paused_ns,
         samples: cpu.count,
         verdict: stuck.as_ref().and_then(|stuck| stuck::sentence(&stuck.deadlock)).or_else(|| {
             // A run that was cut short, or has gaps, is not declared balanced.
@@ -275,6 +282,7 @@ fn read(
         clocks: Vec::new(),
         files: totals.files.into_rows(),
         heap: totals.heaps.report(sites),
+        counters: totals.counters.into_rows(),
         cpu: cpu.report(),
         energy: energy.rows,
         sensors: energy.sensors,

@@ -1,5 +1,6 @@
 //! Gives one number to each function called from each line, over all processes and stacks.
 
+pub use hetscope_names::bare_name;
 use hetscope_symbols::Symbolizer;
 use hetscope_trace::definition::{Ending, Place, SiteId, SourceFrame};
 use hetscope_trace::layout::Api;
@@ -46,6 +47,8 @@ pub(crate) struct Facts {
     pub role: Role,
     pub is_mpi: bool,
     pub is_users: bool,
+    /// The same for all sites of one function.
+    pub function: u32,
 }
 
 pub struct Sites {
@@ -80,13 +83,14 @@ impl Sites {
             is_users: false,
             is_for_runtime: false,
         };
+        let is_imported = trace.manifest.imported_from.is_some();
         let mut all = vec![unknown];
         let mut known = FxHashMap::default();
         let mut index_all = |definitions: &Definitions| {
             let mut indices = Vec::new();
             let ids = definitions.functions.keys().chain(definitions.sites.keys());
             for &id in ids.filter(|id| id.0 <= MAX_SITE_ID) {
-                let Some(site) = describe(definitions, id) else { continue };
+                let Some(site) = describe(definitions, id, is_imported) else { continue };
                 indices.resize(indices.len().max(id.0 as usize + 1), SiteIndex(0));
                 indices[id.0 as usize] = *known.entry(site).or_insert_with_key(|site: &Site| {
                     all.push(site.clone());
@@ -97,7 +101,9 @@ impl Sites {
         };
         let indices =
             trace.processes.iter().map(|process| index_all(&process.definitions)).collect();
-        let facts = all.iter().map(|site| Facts {
+        let mut functions = FxHashMap::default();
+        let facts = (0..).zip(&all).map(|(index, site)| Facts {
+            function: *functions.entry((&site.name, &site.module)).or_insert(index),
             role: site.role,
             is_mpi: site.module == Api::Mpi.name(),
             is_users: site.is_users,
@@ -177,17 +183,23 @@ pub fn callers(definitions: &Definitions, id: SiteId) -> Vec<Location> {
 }
 
 /// The site is the innermost frame that is the user's own, or failing that the innermost of all.
-fn describe(definitions: &Definitions, id: SiteId) -> Option<Site> {
+fn describe(definitions: &Definitions, id: SiteId, is_imported: bool) -> Option<Site> {
     let (function, places) = definitions.stack(id);
     let users = frames(definitions, &places).find(|(is_users, _)| *is_users);
     // Other tools' traces have calls with no stack.
-    let is_on_host = function?.role.is_device_call() || function?.role == Role::RANGE;
-    let is_users = users.is_some() || (places.is_empty() && is_on_host);
+    let is_work =
+        matches!(function?.role, Role::KERNEL | Role::TRANSFER | Role::DEVICE_COMMUNICATION);
+    let is_on_host = function?.role.is_device_call() || (is_imported && !is_work);
+    let is_users =
+        users.is_some() || function?.role.is_container() || (places.is_empty() && is_on_host);
     let location =
         users.or_else(|| frames(definitions, &places).next()).map(|(_, locate)| locate());
     Some(Site {
         name: match function?.role {
             Role::KERNEL | Role::DEVICE_COMMUNICATION => demangle_kernel(&function?.name),
+            Role::FUNCTION if function?.api != Api::Python.name() => {
+                hetscope_names::shown_name(&function?.name)
+            }
             _ => function?.name.to_string(),
         },
         module: function?.api.to_string(),
@@ -201,7 +213,7 @@ fn describe(definitions: &Definitions, id: SiteId) -> Option<Site> {
 
 fn demangle_kernel(name: &str) -> String {
     match name.starts_with("_Z") {
-        true => hetscope_symbols::demangle(name.strip_suffix(".kd").unwrap_or(name)),
+        true => hetscope_names::demangle(name.strip_suffix(".kd").unwrap_or(name)),
         false => name.into(),
     }
 }
@@ -253,29 +265,6 @@ pub(crate) fn is_standard(frame: &SourceFrame) -> bool {
     }
 }
 
-/// A demangled function's name without its result type and parameters.
-pub fn bare_name(function: &str) -> &str {
-    const ANONYMOUS: &str = "(anonymous namespace)";
-    let (mut start, mut depth) = (0, 0_u32);
-    for (at, letter) in function.char_indices() {
-        match letter {
-            _ if function[at..].starts_with("operator") && depth == 0 => {
-                // Its own name may hold any bracket.
-                let end = function[at..].get(10..).and_then(|rest| rest.find('('));
-                return &function[start..end.map_or(function.len(), |end| at + 10 + end)];
-            }
-            '(' if depth == 0 && !function[at..].starts_with(ANONYMOUS) => {
-                return &function[start..at];
-            }
-            '<' | '(' | '{' => depth += 1,
-            '>' | ')' | '}' => depth = depth.saturating_sub(1),
-            ' ' if depth == 0 => start = at + 1,
-            _ => {}
-        }
-    }
-    function
-}
-
 pub(crate) fn locate(place: &Place, frame: &SourceFrame, library: Option<&[u8]>) -> Location {
     let short = library.map(|path| String::from_utf8_lossy(runtime::file_name(path)));
     let site = match (frame, short) {
@@ -292,29 +281,5 @@ pub(crate) fn locate(place: &Place, frame: &SourceFrame, library: Option<&[u8]>)
         file: frame.file.clone(),
         line: frame.line,
         library: library.map(|path| String::from_utf8_lossy(path).into()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::bare_name;
-
-    #[test]
-    fn names_lose_their_results_and_parameters() {
-        for (full, bare) in [
-            ("main", "main"),
-            ("Comm::forward(int, double*)", "Comm::forward"),
-            (
-                "void std::vector<int, A<int> >::grow<int>(int&&)",
-                "std::vector<int, A<int> >::grow<int>",
-            ),
-            ("std::vector<int> solve<2>(int)", "solve<2>"),
-            ("(anonymous namespace)::step(int) const", "(anonymous namespace)::step"),
-            ("Task::operator()(int) const", "Task::operator()"),
-            ("Key::operator<<(Key const&)", "Key::operator<<"),
-            ("<app::Job as core::ops::Drop>::drop", "<app::Job as core::ops::Drop>::drop"),
-        ] {
-            assert_eq!(bare_name(full), bare);
-        }
     }
 }

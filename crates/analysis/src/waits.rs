@@ -12,7 +12,7 @@ use crate::filter::Selection;
 use crate::graph::listener::{Cause, Listener, Moment, Tie};
 use crate::graph::sweep::{self, RUN_AHEAD};
 use crate::graph::{Graph, Link, SHORTEST_WAIT_NS, Step, Track, Work};
-use crate::layout::TrackIndex;
+use crate::layout::{Layout, TrackIndex};
 use crate::prefetch::{prefetch, prefetch_all};
 use crate::scan::Context;
 use crate::sites::SiteIndex;
@@ -122,6 +122,8 @@ struct Wait {
     tie: Tie,
     cause: (TrackIndex, SiteIndex),
     origin: Origin,
+    /// Whether the origin is on the cause's track or, seen from another process, in its team.
+    is_direct: bool,
 }
 
 impl SiteWaits {
@@ -129,7 +131,7 @@ impl SiteWaits {
     fn add(&mut self, wait: &Wait, start: u64, end: u64) {
         let sum = Sum { ns: end - start, count: 1, worst: (end - start, start) };
         self.causes.add(wait.cause, sum);
-        self.origins.add((wait.origin.site, wait.origin.track == wait.cause.0), sum);
+        self.origins.add((wait.origin.site, wait.is_direct), sum);
     }
 }
 
@@ -180,6 +182,7 @@ impl Past {
 
 pub struct Waits<'a> {
     graph: &'a Graph,
+    layout: &'a Layout<'a>,
     selection: &'a Selection<'a>,
     /// By site: whether each track that meets others has a fair part of the work before it.
     shared_sites: Vec<bool>,
@@ -219,6 +222,7 @@ impl<'a> Waits<'a> {
         };
         let mut waits = Waits {
             graph,
+            layout: context.layout,
             selection: context.selection,
             shared_sites: shared_sites(graph, context.sites.len()),
             pasts: graph.tracks.iter().map(|_| Past::default()).collect(),
@@ -328,8 +332,19 @@ impl<'a> Waits<'a> {
             return;
         }
         let (start, end, site, tie) = (step.start, at.time, step.site, cause.tie);
+        let owner = |track| self.layout.owner(track);
+        let is_direct = origin.track == at.track
+            || (owner(origin.track) == owner(at.track) && owner(track) != owner(at.track));
         let recent = &mut self.pasts[track as usize].recent;
-        recent.push(Wait { start, end, site, tie, cause: (at.track, cause.source.site), origin });
+        recent.push(Wait {
+            start,
+            end,
+            site,
+            tie,
+            cause: (at.track, cause.source.site),
+            origin,
+            is_direct,
+        });
         if recent.len() == BATCH {
             self.add_up(track);
         }

@@ -11,7 +11,7 @@ pub enum ImportError {
     Read { path: PathBuf, cause: io::Error },
     #[error(
         "{path} is not a trace that hetscope reads; give the folder that `hetscope record` wrote, \
-         Chrome or PyTorch JSON (also with gzip), Nsight Systems' SQLite export, rocprofv3's CSV \
+         OTF2, Chrome or PyTorch JSON (also with gzip), Nsight Systems' SQLite export, rocprofv3's CSV \
          or rocpd database, or a folder of such files"
     )]
     Unknown { path: PathBuf },
@@ -20,6 +20,8 @@ pub enum ImportError {
          the .sqlite file"
     )]
     NsightReport { path: PathBuf },
+    #[error("{path} cannot be read as OTF2: {cause}")]
+    Archive { path: PathBuf, cause: String },
     #[error("{path} is a compressed database; unpack it with gunzip")]
     PackedDatabase { path: PathBuf },
     #[error("{path} is a pipe or a device; save the trace to a file and give that")]

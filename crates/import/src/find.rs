@@ -20,6 +20,7 @@ const MAX_LEVELS: usize = 3;
 /// A folder may hold one run in several formats, so only the first of these that it has is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Format {
+    Otf2,
     Rocpd,
     RocprofTables,
     Nsight,
@@ -37,6 +38,7 @@ pub struct Inputs {
 fn recognise(path: &Path, is_named: bool) -> Result<Format> {
     let ((head, stream), path) = (stream::head(path)?, PathBuf::from(path));
     match &head[..] {
+        _ if head.starts_with(hetscope_otf2::MAGIC) => Ok(Format::Otf2),
         _ if head.starts_with(database::MAGIC) && stream.is_packed => {
             Err(ImportError::PackedDatabase { path })
         }
@@ -55,6 +57,7 @@ fn recognise(path: &Path, is_named: bool) -> Result<Format> {
         _ if tables::is_likely(&head) => Ok(Format::RocprofTables),
         // Its events may come after much else.
         _ if is_named && head.trim_ascii_start().starts_with(b"{") => Ok(Format::Chrome),
+        _ if path.extension().is_some_and(|end| end == "otf2") => Ok(Format::Otf2),
         // The format is not published, so its first bytes may change.
         _ if path.extension().is_some_and(|end| end == "nsys-rep" || end == "qdrep") => {
             Err(ImportError::NsightReport { path })
@@ -145,6 +148,11 @@ impl Inputs {
         Err(refusal.unwrap_or(ImportError::Unknown { path: top.into() }))
     }
 
+    /// The anchors, if it is OTF2.
+    pub fn archives(&self) -> Option<&[PathBuf]> {
+        (self.format == Format::Otf2).then_some(&self.files)
+    }
+
     pub fn bytes(&self) -> u64 {
         self.files.iter().filter_map(|path| Some(fs::metadata(path).ok()?.len())).sum()
     }
@@ -161,6 +169,7 @@ impl Inputs {
             ));
         }
         let read = match self.format {
+            Format::Otf2 => return Ok(()),
             Format::Chrome => chrome::read,
             Format::Nsight => nsys::read,
             Format::Rocpd => rocpd::read,

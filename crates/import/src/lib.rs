@@ -2,6 +2,7 @@
 //!
 //! A format's reader adds spans in any order to a `Model`, which sorts them on disk. One writer
 //! then makes an ordinary trace of them. A new format is a reader and a variant of `Format`.
+//! OTF2 is sorted already and has messages, so it goes straight to the trace.
 
 mod cache;
 mod chrome;
@@ -10,6 +11,7 @@ mod error;
 mod find;
 mod model;
 mod nsys;
+mod otf2;
 mod rocprof;
 mod stream;
 mod write;
@@ -41,6 +43,9 @@ pub fn open(path: &Path, cache: &Cache, progress: &dyn Progress) -> Result<Opene
         return Ok(Opened { folder: path.into(), _hold: None });
     };
     let convert = |folder: &Path| {
+        if let Some(anchors) = inputs.archives() {
+            return otf2::convert(anchors, folder, progress);
+        }
         let mut model = Model::new(folder);
         progress.begin("importing", inputs.bytes());
         // On one of the pool's threads, so that no batch is handed over from outside it.

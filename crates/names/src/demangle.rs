@@ -8,7 +8,13 @@ pub fn demangle(symbol: &str) -> String {
         .filter_map(|suffix| plain.find(suffix))
         .min()
         .map_or(plain, |end| &plain[..end]);
-    fortran(whole).unwrap_or_else(|| addr2line::demangle_auto(whole.into(), None).into())
+    let rust = || rustc_demangle::try_demangle(whole).ok().map(|name| format!("{name:#}"));
+    fortran(whole).or_else(rust).or_else(|| cpp(whole)).unwrap_or_else(|| whole.into())
+}
+
+fn cpp(symbol: &str) -> Option<String> {
+    // A short name such as `f` is also the code of a type.
+    cpp_demangle::Symbol::new(Some(symbol).filter(|it| it.starts_with("_Z"))?).ok()?.demangle().ok()
 }
 
 /// Gives `module::procedure` for GCC's, Intel's and LLVM's names. Those outside modules differ
@@ -48,6 +54,7 @@ mod tests {
             ("_QMheatPrelax", "heat::relax"),
             ("_QPrelax", "relax"),
             ("dgemm_", "dgemm_"),
+            ("f", "f"),
             ("__kmp_mp_", "__kmp_mp_"),
         ] {
             assert_eq!(demangle(symbol), name);

@@ -8,8 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use hetscope_trace::layout::{
-    LOG_EXTENSION, MANIFEST, MEMBERS, OVERFLOW, PACK_EXTENSION, PROGRAMS, RING_EXTENSION,
-    VIEW_CACHE,
+    FOCUS, LOG_EXTENSION, MANIFEST, MEMBERS, OVERFLOW, OVERFLOW_WORDS, PACK_EXTENSION, PROGRAMS,
+    RING_EXTENSION, VIEW_CACHE,
 };
 use hetscope_trace::manifest::{Finish, Manifest};
 use hetscope_trace::{TraceError, read};
@@ -119,7 +119,14 @@ impl Folder {
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => return Err(earlier()),
             file => file.map_err(TraceError::at(&overflow))?,
         };
-        let written = (file.write_all(&[0; 16]))
+        let written = (file.write_all(&[0; OVERFLOW_WORDS * size_of::<u64>()]))
+            .and_then(|()| match manifest.focus.is_default() {
+                true => Ok(()),
+                false => fs::write(
+                    self.path.join(FOCUS),
+                    manifest.focus.encode(manifest.started_unix_ns),
+                ),
+            })
             .and_then(|()| fs::write(self.path.join(PROGRAMS), ""))
             .map_err(TraceError::at(&self.path))
             .and_then(|()| manifest.write(&self.path));
@@ -149,7 +156,7 @@ impl Folder {
 
     fn remove_own_files(&self) {
         let members = self.job.is_none().then_some(MEMBERS);
-        for name in [MANIFEST, OVERFLOW, PROGRAMS, VIEW_CACHE].into_iter().chain(members) {
+        for name in [MANIFEST, FOCUS, OVERFLOW, PROGRAMS, VIEW_CACHE].into_iter().chain(members) {
             let _ = fs::remove_file(self.path.join(name));
         }
         read::monitor_files(&self.path).iter().flatten().for_each(|path| _ = fs::remove_file(path));

@@ -54,6 +54,8 @@ struct Watch<'a> {
 pub struct Kept {
     pub saw_rank: bool,
     pub loss: Loss,
+    /// The warnings that the agent has left.
+    pub notices: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -204,7 +206,10 @@ impl Keeper {
             let _ = ring
                 .write_all_at(&unix_ns().to_le_bytes(), offset_of!(Status, seen_unix_ns) as u64);
             if end.error != 0 {
-                let cause = std::io::Error::from_raw_os_error(end.error);
+                let cause = match end.error {
+                    layout::SIZE_CAP_ERROR => "the trace has reached its --max-size".into(),
+                    error => std::io::Error::from_raw_os_error(error).to_string(),
+                };
                 watch
                     .say_once(format!("recording has stopped: {cause}; the program goes on"), warn);
             }
@@ -278,8 +283,10 @@ impl Keeper {
         let mirror = self.trace.join(ring.file_name().unwrap_or_default());
         let log = mirror.with_extension(LOG_EXTENSION);
         let mut process = Process::open_unpacked(ring, &log)?;
+        process.thin_tails();
         watch.kept.saw_rank |= process.definitions.rank.is_some();
         watch.kept.loss.add(process.definitions.end);
+        watch.kept.notices.extend(process.definitions.notices.iter().map(ToString::to_string));
         for error in watch.symbolizer.name_sites(&mut process.definitions) {
             watch.say_once(error.to_string(), warn);
         }

@@ -16,6 +16,7 @@ mod program;
 mod rings;
 pub mod sensors;
 mod shortfall;
+pub mod template;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -28,6 +29,7 @@ use std::time::SystemTime;
 use hetscope_power::Sensors;
 use hetscope_sampler::{Sampler, Scope};
 use hetscope_symbols::Symbolizer;
+use hetscope_trace::focus::Focus;
 use hetscope_trace::layout::{self, Api};
 use hetscope_trace::manifest::{Finish, Manifest};
 
@@ -43,6 +45,7 @@ pub use crate::launch::{allow_many_files, exit_like};
 pub use crate::monitor::Measures;
 use crate::monitor::Monitor;
 pub use crate::nodes::keep_node;
+pub use crate::program::main_name;
 
 pub struct Options {
     /// By default, a new folder named after the program.
@@ -56,6 +59,7 @@ pub struct Run {
     /// The program and its arguments.
     pub command: Vec<OsString>,
     pub modules: Vec<Api>,
+    pub focus: Focus,
     /// The agent's shared library.
     pub agent: &'static [u8],
 }
@@ -71,6 +75,11 @@ pub struct Recording {
 
 /// Receives sentences for the user about what could not be recorded.
 pub type Warn<'a> = &'a (dyn Fn(&str) + Sync);
+
+/// False where a launcher has started this process beside one that says the same.
+pub fn is_first_rank() -> bool {
+    Job::around_us().is_none_or(|job| job.rank == 0)
+}
 
 fn unix_ns() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
@@ -99,7 +108,8 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     let library = agent::install(run.agent)?;
     let modules: Vec<_> = run.modules.iter().map(|api| api.name().to_owned()).collect();
     let job = Job::around_us().filter(|_| !program::is_launcher(name));
-    let folder = Folder::claim(options, &run.command, job, &manifest(&run.command, &modules))?;
+    let manifest = Manifest { focus: run.focus.clone(), ..manifest(&run.command, &modules) };
+    let folder = Folder::claim(options, &run.command, job, &manifest)?;
     let mut obstacles = program::Obstacles::default();
     obstacles.check(&path, warn);
 
@@ -150,6 +160,7 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     if let Some(sysfs) = options.measures.power.as_ref().filter(|_| is_complete && job.is_some()) {
         unsaid.extend(sensors::warnings(&Sensors::find(sysfs), sysfs));
     }
+    unsaid.extend(kept.notices.into_iter().filter(|_| is_complete));
     unsaid.extend(kept.loss.any().map(|loss| loss.to_string()));
     Ok(Recording { folder: folder.path().into(), status, is_complete, unsaid })
 }

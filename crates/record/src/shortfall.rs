@@ -23,6 +23,10 @@ impl Visitor for Tally {
         self.recorded += call.count;
     }
 
+    fn counted(&mut self, track: usize, calls: &Call) {
+        self.call(track, calls);
+    }
+
     fn damage(&mut self, _: Warning) {}
 }
 

@@ -1,6 +1,8 @@
 //! Which file's code is at each address of a process.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 
 use crate::images::ImageIndex;
 
@@ -21,9 +23,12 @@ struct Stretch {
     image: ImageIndex,
 }
 
-/// By their starts. They do not overlap.
 #[derive(Clone, Default)]
-pub struct Space(BTreeMap<u64, Stretch>);
+pub struct Space {
+    /// By their starts. They do not overlap.
+    stretches: BTreeMap<u64, Stretch>,
+    constants: BTreeMap<u64, u64>,
+}
 
 impl Space {
     /// The kernel reports no unmapping, so a new mapping takes the place of what was there.
@@ -32,23 +37,38 @@ impl Space {
         if start >= end {
             return;
         }
-        while let Some((&first, &old)) = self.0.range(..end).next_back()
+        while let Some((&first, &old)) = self.stretches.range(..end).next_back()
             && old.end > start
         {
-            self.0.remove(&first);
+            self.stretches.remove(&first);
             if old.end > end {
-                self.0.insert(end, Stretch { offset: old.offset.wrapping_add(end - first), ..old });
+                self.stretches
+                    .insert(end, Stretch { offset: old.offset.wrapping_add(end - first), ..old });
             }
             if first < start {
-                self.0.insert(first, Stretch { end: start, ..old });
+                self.stretches.insert(first, Stretch { end: start, ..old });
             }
         }
-        self.0.insert(start, Stretch { end, offset, image });
+        self.stretches.insert(start, Stretch { end, offset, image });
+    }
+
+    /// A word that is set once and for all. It is kept, since the process may be gone the next time.
+    pub fn constant(&mut self, pid: u32, address: u64) -> Option<u64> {
+        const MAX_KEPT: usize = 1 << 16;
+
+        if let Some(&word) = self.constants.get(&address) {
+            return Some(word);
+        }
+        let mut bytes = [0; 8];
+        File::open(format!("/proc/{pid}/mem")).ok()?.read_exact_at(&mut bytes, address).ok()?;
+        let word = Some(u64::from_ne_bytes(bytes)).filter(|&word| word != 0)?;
+        self.constants.extend((self.constants.len() < MAX_KEPT).then_some((address, word)));
+        Some(word)
     }
 
     /// The file, and the offset in it.
     pub fn find(&self, address: u64) -> Option<(ImageIndex, u64)> {
-        let (start, stretch) = self.0.range(..=address).next_back()?;
+        let (start, stretch) = self.stretches.range(..=address).next_back()?;
         (address < stretch.end)
             .then(|| (stretch.image, stretch.offset.wrapping_add(address - start)))
     }

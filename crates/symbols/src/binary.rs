@@ -8,13 +8,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
+use hetscope_names::demangle;
 use hetscope_trace::definition::SourceFrame;
 use hetscope_trace::runtime::is_runtime_library;
 use memmap2::Mmap;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};
 
-use crate::demangle::demangle;
 use crate::{SymbolError, debug_file};
 
 pub type Elf<'a> = ElfFile64<'a, Endianness>;

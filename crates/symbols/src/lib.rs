@@ -2,7 +2,6 @@
 
 mod binary;
 mod debug_file;
-mod demangle;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
@@ -16,7 +15,6 @@ use hetscope_trace::definition::{Module, Place};
 use hetscope_trace::read::Definitions;
 
 use crate::binary::Binary;
-pub use crate::demangle::demangle;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SymbolError {

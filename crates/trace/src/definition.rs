@@ -62,6 +62,8 @@ pub enum Definition<'a> {
     Part(Part),
     Device(Device<'a>),
     Meter(Meter<'a>),
+    /// Calls of fewer nanoseconds are to be counted, and not kept.
+    Shortest(u64),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

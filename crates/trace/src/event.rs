@@ -11,11 +11,11 @@ pub struct Call<'a> {
     pub site: SiteId,
     pub start: u64,
     pub end: u64,
-    /// The time spent in it. Less than `end - start` only for folded polls.
+    /// The time spent in it. Less than `end - start` only for a sum of calls.
     pub total_ns: u64,
     /// The part of that time not spent in other traced calls.
     pub self_ns: u64,
-    /// More than 1 only for folded polls.
+    /// More than 1 only for a sum of calls.
     pub count: u64,
     /// How many calls enclose it.
     pub depth: u32,
@@ -36,6 +36,8 @@ pub enum Outcome {
     Returned,
     /// It returned and had found nothing, as did the others that `count` includes.
     Polled,
+    /// It stands for `count` short calls, made at some time between `start` and `end`.
+    Counted,
     /// It was left by a jump, an exception or cancellation.
     Left,
     /// It was under way when its process ended or was read.
@@ -63,6 +65,35 @@ pub enum Note<'a> {
     },
     /// A path or another string argument.
     Text(&'a [u8]),
+    Message(Message),
+}
+
+/// One of the several messages of a call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Message {
+    pub act: Act,
+    /// 0 if the call blocks until the message is done. Several may have the same.
+    pub request: u64,
+    pub comm: u32,
+    pub peer: i64,
+    pub tag: i64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Act {
+    Send,
+    Receive,
+    /// It is sent, or received, each time that the request starts.
+    PrepareSend,
+    PrepareReceive,
+    /// It completes a receive that was posted with no communicator.
+    Arrive,
+}
+
+impl Act {
+    const ALL: [Act; 5] =
+        [Act::Send, Act::Receive, Act::PrepareSend, Act::PrepareReceive, Act::Arrive];
 }
 
 /// Something that happened at one moment.
@@ -87,6 +118,10 @@ pub enum Point {
     Mark {
         label: LabelId,
     },
+    /// The whole process pauses or resumes its recording.
+    Recording {
+        is_on: bool,
+    },
 }
 
 /// Text longer than this is cut. It is Linux's limit on a path.
@@ -98,20 +133,24 @@ impl<'a> Note<'a> {
     pub fn encode(self) -> (Head, impl Fn(usize) -> u64) {
         let (kind, words, count, text): (_, _, _, &[u8]) = match self {
             Note::Completed { request, peer, tag, bytes } => {
-                (Kind::COMPLETED, [request, peer as u64, tag as u64, bytes], 4, &[])
+                (Kind::COMPLETED, [request, peer as u64, tag as u64, bytes, 0], 4, &[])
             }
-            Note::Cancelled { request } => (Kind::CANCELLED, [request; 4], 1, &[]),
-            Note::Started { request } => (Kind::STARTED, [request; 4], 1, &[]),
+            Note::Cancelled { request } => (Kind::CANCELLED, [request; 5], 1, &[]),
+            Note::Started { request } => (Kind::STARTED, [request; 5], 1, &[]),
+            Note::Message(Message { request, comm, peer, tag, bytes, .. }) => {
+                (Kind::MESSAGE, [request, comm.into(), peer as u64, tag as u64, bytes], 5, &[])
+            }
             Note::Text(text) => {
                 let text = &text[..text.len().min(MAX_TEXT_BYTES)];
-                (Kind::TEXT, [0; 4], text.len().div_ceil(8), text)
+                (Kind::TEXT, [0; 5], text.len().div_ceil(8), text)
             }
         };
         let word = move |index: usize| match text.chunks(8).nth(index) {
             Some(bytes) => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
             None => words[index % words.len()],
         };
-        (Head::long(kind, text.len() as u32, count), word)
+        let id = if let Note::Message(message) = self { message.act as usize } else { text.len() };
+        (Head::long(kind, id as u32, count), word)
     }
 
     #[inline]
@@ -122,6 +161,14 @@ impl<'a> Note<'a> {
             }
             (Kind::CANCELLED, &[request, ..]) => Note::Cancelled { request },
             (Kind::STARTED, &[request, ..]) => Note::Started { request },
+            (Kind::MESSAGE, &[request, comm, peer, tag, bytes, ..]) => Note::Message(Message {
+                act: *Act::ALL.get(head.id() as usize)?,
+                request,
+                comm: comm as u32,
+                peer: peer as i64,
+                tag: tag as i64,
+                bytes,
+            }),
             (Kind::TEXT, _) => Note::Text(body.as_bytes().get(..head.id() as usize)?),
             _ => return None,
         })
@@ -141,6 +188,7 @@ impl Point {
             }
             Point::Frame { surface } => (Head::long(Kind::FRAME, 0, 2), [surface, 0]),
             Point::Mark { label } => (Head::long(Kind::MARK, label.0, 1), [0; 2]),
+            Point::Recording { is_on } => (Head::long(Kind::RECORDING, is_on.into(), 1), [0; 2]),
         }
     }
 
@@ -157,6 +205,7 @@ impl Point {
             }
             (Kind::FRAME, &[surface, ..]) => Point::Frame { surface },
             (Kind::MARK, _) => Point::Mark { label: LabelId(head.id()) },
+            (Kind::RECORDING, _) => Point::Recording { is_on: head.id() != 0 },
             _ => return None,
         };
         Some((ticks, point))

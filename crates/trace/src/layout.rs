@@ -2,8 +2,14 @@
 
 /// What was run. Its presence makes a folder a trace.
 pub const MANIFEST: &str = "trace.json";
-/// Two words that processes with no file of their own map: calls lost, and the `errno` to blame.
+/// Three words that all processes may map: the calls lost by those with no file of their own, the
+/// `errno` to blame, and under a cap on the trace's size, the bytes written.
 pub const OVERFLOW: &str = "overflow";
+pub const OVERFLOW_WORDS: usize = 3;
+/// Stands for the cap among the reasons that recording stops. It is `ECANCELED`.
+pub const SIZE_CAP_ERROR: i32 = 125;
+/// The agent's copy of the manifest's [`Focus`](crate::focus::Focus), unless that is the default.
+pub const FOCUS: &str = "focus";
 /// The programs that traced processes started, each ended by a zero byte.
 pub const PROGRAMS: &str = "programs";
 /// The recorders that share a trace while it is being written.
@@ -75,40 +81,68 @@ pub fn host_label(host: &[u8]) -> impl Iterator<Item = char> {
     host.iter().map(|&byte| if byte.is_ascii_alphanumeric() { byte.into() } else { '_' })
 }
 
-/// A family of functions that the agent can trace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Api {
-    Mpi,
-    Pthread,
-    PosixIo,
-    Stdio,
-    Memory,
-    OpenCl,
-    Cuda,
+macro_rules! apis {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal, $about:literal;)*) => {
+        /// A family of functions that the agent can trace.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Api {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Api {
+            pub const ALL: [Api; [$($name),*].len()] = [$(Api::$variant),*];
+
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Api::$variant => $name,)*
+                }
+            }
+
+            pub const fn about(self) -> &'static str {
+                match self {
+                    $(Api::$variant => $about,)*
+                }
+            }
+        }
+    };
+}
+
+apis! {
+    Mpi = "mpi", "MPI, from C, C++, Fortran and Python";
+    Pthread = "pthread", "Threads, locks, conditions, barriers and semaphores";
+    PosixIo = "posixio", "I/O on descriptors";
+    Stdio = "stdio", "I/O on streams";
+    Memory = "memory", "The heap";
+    OpenCl = "opencl", "OpenCL's calls, kernels and transfers";
+    Cuda = "cuda", "CUDA's calls, kernels and copies, and NVTX's ranges";
+    OpenMp = "openmp", "OpenMP, with GCC's or LLVM's runtime";
+    Compiler = "compiler", "Functions built with -finstrument-functions";
+    Python = "python", "A Python script's own functions";
+    Blas = "blas", "BLAS and CBLAS";
+    NetCdf = "netcdf", "NetCDF";
+    PnetCdf = "pnetcdf", "Parallel NetCDF";
+    StarPu = "starpu", "StarPU's calls and tasks";
+    Function = "function", "The functions of --function and --template";
+    User = "user", "The program's own marks and ranges";
 }
 
 impl Api {
-    pub const ALL: [Api; 7] =
-        [Api::Mpi, Api::Pthread, Api::PosixIo, Api::Stdio, Api::Memory, Api::OpenCl, Api::Cuda];
+    /// Those that `-t` chooses from. The others record what the user has named.
+    pub fn modules() -> impl Iterator<Item = Api> + Clone {
+        Api::ALL.into_iter().filter(|api| api.is_module())
+    }
 
-    pub const fn name(self) -> &'static str {
-        match self {
-            Api::Mpi => "mpi",
-            Api::Pthread => "pthread",
-            Api::PosixIo => "posixio",
-            Api::Stdio => "stdio",
-            Api::Memory => "memory",
-            Api::OpenCl => "opencl",
-            Api::Cuda => "cuda",
-        }
+    pub const fn is_module(self) -> bool {
+        !matches!(self, Api::Function | Api::User)
     }
 
     pub fn named(name: &str) -> Option<Api> {
-        Api::ALL.into_iter().find(|api| api.name().eq_ignore_ascii_case(name))
+        Api::modules().find(|api| api.name().eq_ignore_ascii_case(name))
     }
 
-    /// Whether programs usually call it rarely enough to trace it unasked.
-    pub const fn is_cheap(self) -> bool {
-        !matches!(self, Api::Stdio | Api::Memory)
+    /// Whether programs usually call it rarely enough to trace it unasked, or were built for it.
+    pub const fn is_default(self) -> bool {
+        use Api::*;
+        matches!(self, Mpi | Pthread | PosixIo | OpenCl | Cuda | OpenMp | Compiler)
     }
 }

@@ -1,16 +1,18 @@
 //! The event model and the stored format, which `docs/trace-format.md` specifies.
 //!
 //! A source of events knows only this crate, and an analysis does not know which source wrote
-//! an event. Without the `files` feature nothing here allocates, so the agent can use it.
+//! an event. Without the `files` feature, nothing that a traced call needs allocates.
 
 pub mod chunk;
 pub mod definition;
 pub mod event;
+pub mod focus;
 pub mod layout;
 pub mod record;
 pub mod ring;
 pub mod role;
 pub mod runtime;
+pub mod thin;
 
 #[cfg(feature = "files")]
 pub mod cache;

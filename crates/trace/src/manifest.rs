@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::focus::Focus;
 use crate::{FORMAT_VERSION, TraceError, layout};
 
 /// Far above any real command line, which Linux limits to a few megabytes.
@@ -20,6 +21,8 @@ pub struct Manifest {
     pub imported_from: Option<String>,
     pub command: Vec<String>,
     pub modules: Vec<String>,
+    #[serde(skip_serializing_if = "Focus::is_default")]
+    pub focus: Focus,
     pub host: String,
     pub started_unix_ns: u64,
     /// Absent while the run goes on, and if the recorder was killed.

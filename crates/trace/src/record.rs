@@ -36,6 +36,7 @@ impl Kind {
     /// `[start, arguments..]`: a call with others inside it.
     pub const BEGIN: Kind = Kind(3);
     /// `[end, arguments..]`: the innermost open call returns. Its site and arguments are final.
+    /// With no site, it keeps those that it began with.
     pub const END: Kind = Kind(4);
     /// `[end]`: the innermost open call was left by a jump, an exception or cancellation.
     pub const LEFT: Kind = Kind(5);
@@ -43,6 +44,10 @@ impl Kind {
     pub const POLLS: Kind = Kind(6);
     /// `[]`: recording stopped here, so the open calls may well have returned.
     pub const STOPPED: Kind = Kind(7);
+    /// `[start, end, count, total, own]`: short calls from one site, which have no records.
+    pub const COUNTED: Kind = Kind(8);
+    /// `[ticks]`: the time in such calls that the innermost open call has made.
+    pub const HIDDEN: Kind = Kind(9);
 
     // Notes have no time, and belong to the call that ended last.
     /// `[request, peer, tag, bytes]`
@@ -53,6 +58,8 @@ impl Kind {
     pub const STARTED: Kind = Kind(18);
     /// `[bytes..]`, as many as the id says.
     pub const TEXT: Kind = Kind(19);
+    /// `[request, comm, peer, tag, bytes]`, where the id says what becomes of the message.
+    pub const MESSAGE: Kind = Kind(20);
 
     // Points begin with their time.
     /// `[time]`
@@ -65,6 +72,8 @@ impl Kind {
     pub const FRAME: Kind = Kind(35);
     /// `[time]`, where the id is a label.
     pub const MARK: Kind = Kind(36);
+    /// `[time]`, where the id is 1 if the process resumes its recording, and 0 if it pauses.
+    pub const RECORDING: Kind = Kind(37);
 
     pub const fn is_note(self) -> bool {
         self.0 >= Kind::COMPLETED.0 && self.0 < Kind::THREAD_END.0

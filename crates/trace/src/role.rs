@@ -60,7 +60,7 @@ roles! {
     FILE = 29, "fd,result";
 
     MPI_INIT = 32, "error";
-    MPI_FINALIZE = 33, "error";
+    MPI_FINALIZE = 33, "error,skipped";
     /// Sends one message. With a `request`, it only starts to.
     SEND = 34, "comm,peer,tag,bytes,request,error";
     /// Matches one message. Until it returns, `peer` and `tag` are those asked for.
@@ -68,8 +68,9 @@ roles! {
     /// Posts a receive. A completion note later says what arrived.
     POST = 36, "comm,peer,tag,bytes,request,error";
     SEND_RECEIVE = 37, "comm,peer,tag,bytes,source,source_tag,source_bytes,error";
-    /// Makes a persistent request, which sends at each start note.
-    SEND_INIT = 38, "comm,peer,tag,bytes,request,error";
+    /// Makes a persistent request, which sends at each start note or, with `partitions`, once
+    /// that many are ready.
+    SEND_INIT = 38, "comm,peer,tag,bytes,request,error,partitions";
     POST_INIT = 39, "comm,peer,tag,bytes,request,error";
     /// Looks at a message and leaves it.
     PROBE = 40, "comm,peer,tag,bytes,request,error";
@@ -77,12 +78,13 @@ roles! {
     /// `any` is 1 while a call is under way that one completion would end.
     REQUESTS = 41, "request,count,error,any";
     REQUEST_FREE = 42, "request,error";
-    /// No member leaves before all have come. `bytes` is what this member gives.
-    ALL_TO_ALL = 43, "comm,root,bytes,request,error";
-    ONE_TO_ALL = 44, "comm,root,bytes,request,error";
-    ALL_TO_ONE = 45, "comm,root,bytes,request,error";
+    /// No member leaves before all have come. `bytes` is what this member gives, and `skipped`
+    /// counts its collectives on `comm` since the last one that was recorded.
+    ALL_TO_ALL = 43, "comm,root,bytes,request,error,skipped";
+    ONE_TO_ALL = 44, "comm,root,bytes,request,error,skipped";
+    ALL_TO_ONE = 45, "comm,root,bytes,request,error,skipped";
     /// A member depends on those of lower rank.
-    PREFIX = 46, "comm,root,bytes,request,error";
+    PREFIX = 46, "comm,root,bytes,request,error,skipped";
     /// A send that is not complete before its receive is posted.
     SEND_SYNCHRONOUS = 47, "comm,peer,tag,bytes,request,error";
 
@@ -99,6 +101,8 @@ roles! {
     RELEASE = 53, "error,object";
     /// A stretch of the program that it has named itself, or an operator of its framework.
     RANGE = 54, "";
+    /// A moment that the program has named itself.
+    MARK = 55, "";
 
     /// On a queue. `launch` is that of the call that launched it, or 0. The grid counts blocks, and
     /// `block` is made by [`pack_block`]. What is unknown is 0.
@@ -108,12 +112,37 @@ roles! {
     /// A kernel that talks to other devices. With a `comm`, it ends on no member before it has
     /// begun on all, and every member has those of the `comm` in the same order.
     DEVICE_COMMUNICATION = 58, "launch,grid_x,grid_y,grid_z,block,registers,shared_bytes,comm";
+
+    /// A function of the program or of a library that computes. Its name may be mangled.
+    FUNCTION = 60, "";
+
+    /// Sends, receives and completes what its notes say.
+    MESSAGES = 64, "comm,request,error";
+    /// Makes a persistent request for a collective of the role `kind`, which has `comm` to itself.
+    COLLECTIVE_INIT = 65, "comm,root,bytes,request,error,kind";
+    /// Hands over some partitions of a send.
+    READY = 66, "request,partitions,error";
+    /// Reads or writes another member's memory. `comm` stands for the window.
+    REMOTE = 67, "comm,peer,bytes,request,error";
+
+    /// Starts a team of threads and waits for it. No other team at work has the same number.
+    FORK = 72, "team";
+    /// One thread's part of a team's work.
+    SHARE = 73, "team";
+    /// Waits for the team of the enclosing share, and may run tasks meanwhile.
+    TEAM_BARRIER = 74, "";
+    TASK = 75, "";
 }
 
 /// The `peer` or `tag` of a receive that takes any.
 pub const ANY: i64 = -1;
 /// The `peer` of a call that moves no message.
 pub const NOBODY: i64 = -2;
+/// The `tag` of the messages that a neighbourhood collective stands for, which have no size.
+pub const NEIGHBOURS: i64 = -3;
+
+/// Ends the name of an argument whose word is an IEEE double.
+pub const REAL_SUFFIX: &str = ":real";
 
 const BLOCK_BITS: u64 = 21;
 
@@ -145,6 +174,22 @@ impl Role {
     /// Whether its first argument is the error of a device's API.
     pub fn is_device_call(self) -> bool {
         (Role::DEVICE_CALL.0..=Role::RELEASE.0).contains(&self.0)
+    }
+
+    pub fn is_collective(self) -> bool {
+        (Role::ALL_TO_ALL.0..=Role::PREFIX.0).contains(&self.0)
+    }
+
+    /// Whether the program's own work goes on inside it.
+    #[inline]
+    pub fn is_container(self) -> bool {
+        matches!(self, Role::RANGE | Role::FUNCTION | Role::FORK | Role::SHARE | Role::TASK)
+    }
+
+    /// Whether later calls make no sense without it, so that it is never left out.
+    pub fn is_structural(self) -> bool {
+        matches!(self, Role::MPI_INIT | Role::MPI_FINALIZE)
+            || matches!(self, Role::SEND_INIT | Role::POST_INIT | Role::COLLECTIVE_INIT)
     }
 
     /// Whether the call says nothing but its times in a process that has one thread.

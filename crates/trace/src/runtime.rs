@@ -17,8 +17,8 @@ const RUNTIME_LIBRARIES: &[&str] = &[
     "libifcoremt",
     "libflang",
     "libgomp",
-    "libomp",
-    "libiomp5",
+    "libnetcdff",
+    "libnetcdf_c++4",
     "libucp",
     "libuct",
     "libucs",
@@ -53,6 +53,9 @@ const RUNTIME_PREFIXES: &[&str] = &[
     "libhetscope",
 ];
 
+/// The runtimes whose threads sleep and wake on locks of their own, by the start of their name.
+const SCHEDULERS: &[&str] = &["libomp.", "libomp-", "libiomp5.", "libstarpu"];
+
 /// The libraries that implement devices' APIs, by the start of their name.
 const DEVICE_LIBRARIES: &[&str] = &[
     "libOpenCL.",
@@ -74,7 +77,7 @@ const DEVICE_LIBRARIES: &[&str] = &[
 const KERNEL_LIBRARIES: &[&str] =
     &["libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse", "libnccl"];
 
-/// Programs that start a job's ranks and are no part of it.
+/// Programs that start a job's ranks, or debug one, and are no part of it.
 const LAUNCHERS: &[&str] = &[
     "mpirun",
     "mpiexec",
@@ -91,6 +94,8 @@ const LAUNCHERS: &[&str] = &[
     "aprun",
     "jsrun",
     "hetscope",
+    "eztrace",
+    "gdb",
 ];
 
 /// The part of a path after its last slash.
@@ -109,12 +114,13 @@ pub fn is_runtime_library(path: &[u8]) -> bool {
         && (RUNTIME_LIBRARIES.iter().any(|name| stem == name.as_bytes())
             || RUNTIME_PREFIXES.iter().any(|prefix| stem.starts_with(prefix.as_bytes()))
             || KERNEL_LIBRARIES.iter().any(|prefix| stem.starts_with(prefix.as_bytes()))
-            || is_device_library(path))
+            || is_driver(path))
 }
 
-/// Whether it implements a device's API, so that the locks which it takes are part of that.
-pub fn is_device_library(path: &[u8]) -> bool {
-    DEVICE_LIBRARIES.iter().any(|prefix| file_name(path).starts_with(prefix.as_bytes()))
+/// Whether it runs devices or tasks, so that the locks which it takes are part of that.
+pub fn is_driver(path: &[u8]) -> bool {
+    let mut prefixes = DEVICE_LIBRARIES.iter().chain(SCHEDULERS);
+    prefixes.any(|prefix| file_name(path).starts_with(prefix.as_bytes()))
 }
 
 /// Whether a name is that of a CUDA or NVTX function that is linked into the user's own files.
@@ -158,7 +164,7 @@ pub fn is_standard_function(symbol: &[u8]) -> bool {
         "6thrust",
         "3cub",
     ];
-    const OTHERS: &[&str] = &["__rust_", "__rdl_", "__gthread_"];
+    const OTHERS: &[&str] = &["__rust_", "__rdl_", "__gthread_", "hetscope_", "__hetscope_MOD_"];
     let starts = |name: &[u8], list: &[&str]| list.iter().any(|p| name.starts_with(p.as_bytes()));
     let is_other = |name: &[u8]| starts(name, OTHERS) || is_cuda_function(name);
     match symbol {
@@ -194,7 +200,10 @@ pub fn is_system_source(path: &str) -> bool {
         "/include/cccl/",
         ".cudafe1.stub.c",
     ];
-    STARTS.iter().any(|start| path.starts_with(start)) || PARTS.iter().any(|p| path.contains(p))
+    const OURS: &[&str] = &["hetscope.h", "hetscope.f90", "eztrace.h"];
+    STARTS.iter().any(|start| path.starts_with(start))
+        || PARTS.iter().any(|p| path.contains(p))
+        || OURS.iter().any(|name| file_name(path.as_bytes()) == name.as_bytes())
 }
 
 #[cfg(test)]

@@ -218,6 +218,13 @@ impl TrackWriter {
         }
     }
 
+    /// The same, for a call whose site is known only now.
+    pub fn end_as(&mut self, site: SiteId, end: u64, arguments: &[u64]) {
+        if self.open.pop().is_some() {
+            self.long(Kind::END, site, &[end], arguments);
+        }
+    }
+
     pub fn polls(&mut self, site: SiteId, start: u64, end: u64, count: u64, busy: u64) {
         self.long(Kind::POLLS, site, &[start, end], &[count, busy]);
     }

@@ -122,19 +122,24 @@ struct SiteEntry<'a> {
 fn family(site: &Site) -> &'static str {
     match site.role {
         Role::SEND | Role::SEND_SYNCHRONOUS | Role::SEND_INIT => "send",
+        Role::READY | Role::REMOTE => "send",
         Role::RECEIVE | Role::POST | Role::POST_INIT | Role::PROBE => "receive",
-        Role::SEND_RECEIVE | Role::REQUESTS => "receive",
+        Role::SEND_RECEIVE | Role::REQUESTS | Role::MESSAGES => "receive",
         Role::ALL_TO_ALL | Role::ONE_TO_ALL | Role::ALL_TO_ONE | Role::PREFIX => "collective",
-        Role::BARRIER | Role::DEVICE_COMMUNICATION => "collective",
+        Role::BARRIER | Role::TEAM_BARRIER | Role::COLLECTIVE_INIT | Role::DEVICE_COMMUNICATION => {
+            "collective"
+        }
         Role::LAUNCH => "launch",
         Role::DEVICE_WAIT => "receive",
         Role::KERNEL => "kernel",
         Role::TRANSFER => "transfer",
-        Role::RANGE => "range",
+        Role::RANGE | Role::MARK | Role::FUNCTION => "range",
+        Role::SHARE | Role::TASK => "kernel",
+        Role::FORK => "runtime",
         role if role.is_device_call() => "runtime",
         _ => match site.module.as_str() {
             "mpi" => "runtime",
-            "pthread" => "thread",
+            "pthread" | "openmp" => "thread",
             "posixio" | "stdio" => "io",
             "memory" => "memory",
             _ => "other",

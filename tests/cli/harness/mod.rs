@@ -58,7 +58,7 @@ impl Sandbox {
         Sandbox(TempDir::new().unwrap())
     }
 
-    /// A sandbox in which `NAME.c` or `NAME.cpp` has been built as `./NAME`.
+    /// A sandbox in which a source file such as `NAME.c` has been built as `./NAME`.
     pub fn with(source: &str) -> Sandbox {
         let sandbox = Sandbox::new();
         sandbox.build(source, "");
@@ -73,15 +73,14 @@ impl Sandbox {
 
     /// `flags` come last, so they override the usual ones and `-o`.
     pub fn build(&self, source: &str, flags: &str) {
-        self.compile(if source.ends_with(".c") { "cc" } else { "c++" }, source, flags);
+        self.compile(compilers(source)[0], source, flags);
     }
 
     pub fn build_mpi(&self, mpi: Mpi, source: &str, flags: &str) {
-        let compiler = if source.ends_with(".c") { "mpicc" } else { "mpicxx" };
-        self.compile(&format!("{compiler}.{}", mpi.suffix()), source, flags);
+        self.compile(&format!("{}.{}", compilers(source)[1], mpi.suffix()), source, flags);
     }
 
-    fn compile(&self, compiler: &str, source: &str, flags: &str) {
+    pub fn compile(&self, compiler: &str, source: &str, flags: &str) {
         let (name, _) = source.split_once('.').unwrap();
         let usual = "-O2 -g -pthread -U_FORTIFY_SOURCE";
         self.ok(&format!("{compiler} {usual} -o {name} \"$SRC/{source}\" {flags}"));
@@ -116,6 +115,11 @@ impl Sandbox {
         Running::start(command, script)
     }
 
+    /// The bytes of the events in the trace `t`.
+    pub fn packed_bytes(&self) -> u64 {
+        self.files("t", ".pack").iter().map(|file| file.metadata().unwrap().len()).sum()
+    }
+
     pub fn run(&self, script: &str) -> Ran {
         self.start(script).finish()
     }
@@ -130,7 +134,12 @@ impl Sandbox {
     /// Records a command into the trace `t`. It must succeed, and leave nothing to warn of.
     #[track_caller]
     pub fn record(&self, modules: &str, command: &str) -> (Ran, Report) {
-        let ran = self.ok(&format!("hetscope record -q --force -o t -t {modules} -- {command}"));
+        self.record_with(&format!("-t {modules}"), command)
+    }
+
+    #[track_caller]
+    pub fn record_with(&self, flags: &str, command: &str) -> (Ran, Report) {
+        let ran = self.ok(&format!("hetscope record -q --force -o t {flags} -- {command}"));
         ran.warns(&[]);
         (ran, self.whole_report("t"))
     }
@@ -152,6 +161,15 @@ impl Sandbox {
             .collect();
         assert_eq!((others, report.number("lost_events")), (vec![], 0));
         report
+    }
+}
+
+/// The plain compiler and MPI's.
+fn compilers(source: &str) -> [&str; 2] {
+    match source.split_once('.').unwrap().1 {
+        "c" => ["cc", "mpicc"],
+        "cpp" => ["c++", "mpicxx"],
+        _ => ["gfortran", "mpif90"],
     }
 }
 

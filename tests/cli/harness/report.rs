@@ -64,6 +64,21 @@ impl Report {
         sites
     }
 
+    /// The first finding's kind, and its saving in milliseconds.
+    #[track_caller]
+    pub fn finding(&self) -> (&str, u64) {
+        let first =
+            self.rows("findings").first().unwrap_or_else(|| panic!("{}", self.0["verdict"]));
+        (first["kind"].as_str().unwrap(), first["saving_ns"].as_u64().unwrap() / 1_000_000)
+    }
+
+    /// The lowest and highest value of a counter.
+    #[track_caller]
+    pub fn counter(&self, name: &str) -> [f64; 2] {
+        let row = self.rows_of("counters", name).next().unwrap();
+        ["min", "max"].map(|field| row[field].as_f64().unwrap())
+    }
+
     /// Each unfinished call as `function at site`, sorted.
     pub fn unfinished(&self) -> Vec<String> {
         let entry =

@@ -1,5 +1,8 @@
 //! All that depends on the CPU and its calling convention: x86-64 System V.
 
+pub mod doors;
+pub mod prologue;
+
 use std::arch::{asm, global_asm, naked_asm};
 use std::mem::offset_of;
 
@@ -11,6 +14,10 @@ compile_error!("the agent supports Linux on x86-64 only");
 /// The version that glibc gives its oldest symbols.
 pub const FIRST_GLIBC: &std::ffi::CStr = c"GLIBC_2.2.5";
 pub const PAGE: usize = 4096;
+/// The relocations of a linkage table's entry, of a symbol's address, and of a pointer in data.
+pub const CALL_SLOT: u32 = 7;
+pub const ADDRESS_SLOT: u32 = 6;
+pub const DATA_SLOT: u32 = 1;
 pub const STACK_POINTER: gimli::Register = gimli::X86_64::RSP;
 pub const FRAME_POINTER: gimli::Register = gimli::X86_64::RBP;
 pub const RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
@@ -311,7 +318,8 @@ pub unsafe extern "C" fn call_variadic_wrapper() {
 /// Defines the function `$name`, which goes on to `$inner` with [`CallerRegisters`] after its own
 /// arguments, which are integers or pointers.
 macro_rules! with_caller {
-    ($name:ident => $inner:path) => {
+    ($(#[$attribute:meta])* $name:ident => $inner:path) => {
+        $(#[$attribute])*
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!(
@@ -345,5 +353,20 @@ unsafe extern "C" fn dlsym() {
         "jmp rax",
         ".cfi_endproc",
         route = sym crate::loader::route,
+    )
+}
+
+/// Each loaded file calls this before its constructors, if anything defines it.
+#[cfg(not(test))]
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __gmon_start__() {
+    naked_asm!(
+        ".cfi_startproc",
+        "endbr64",
+        "mov rdi, [rsp]",
+        "jmp {loaded}",
+        ".cfi_endproc",
+        loaded = sym crate::objects::starts,
     )
 }

@@ -24,7 +24,7 @@ pub struct State {
     numbers: Mutex<Vec<u32>>,
 }
 
-/// Whether the process has started a device's API that is being traced.
+/// Whether the process has started a traced runtime for devices or tasks, whose locks are its own.
 #[inline]
 pub fn is_in_use() -> bool {
     IS_IN_USE.load(Relaxed)

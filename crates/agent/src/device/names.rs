@@ -5,12 +5,11 @@ use hetscope_trace::layout::Api;
 use hetscope_trace::role::Role;
 use rustc_hash::FxHashMap;
 
-use crate::site;
+use crate::named::MAX_NAME_BYTES;
+use crate::{focus, site};
 
 /// Names take site ids, and a program that numbers its ranges must leave some for its calls.
 const MAX_NAMES: usize = 10_000;
-/// Half of the room that a definition has.
-const MAX_BYTES: usize = 16_000;
 const OTHERS: &str = "(other names)";
 
 /// By role, and then by name.
@@ -20,7 +19,7 @@ pub struct Names(FxHashMap<u8, FxHashMap<Box<[u8]>, SiteId>>);
 impl Names {
     pub fn site(&mut self, api: Api, role: Role, name: &[u8]) -> SiteId {
         let known = self.0.entry(role.0).or_default();
-        let mut name = &name[..name.len().min(MAX_BYTES)];
+        let mut name = &name[..name.len().min(MAX_NAME_BYTES)];
         if known.len() >= MAX_NAMES && !known.contains_key(name) {
             name = OTHERS.as_bytes();
         }
@@ -40,7 +39,11 @@ impl Names {
             role,
             arguments: role.arguments().into(),
         };
-        *known.entry(name.into()).or_insert(site::add_function(function).unwrap_or_default())
+        let site = match focus::allows(role, &function.name) {
+            true => site::add_function(function).unwrap_or_default(),
+            false => site::EXCLUDED,
+        };
+        *known.entry(name.into()).or_insert(site)
     }
 
     /// The collective libraries' kernels mostly wait for other devices.

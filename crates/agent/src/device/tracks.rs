@@ -4,6 +4,7 @@ use hetscope_trace::definition::{SiteId, TrackKind};
 
 use crate::lane::Detached;
 use crate::process::PROCESS;
+use crate::{gate, site};
 
 /// Each takes a slot of the ring. Beyond this, the one that has rested longest is ended.
 const MAX_OPEN: usize = 128;
@@ -23,6 +24,9 @@ impl Tracks {
     /// `name` names a new track, if it takes one.
     pub fn add(&mut self, kind: TrackKind, activity: &Activity, name: impl FnOnce() -> String) {
         let &Activity { site, start, end, ref arguments } = activity;
+        if site == site::EXCLUDED || !gate::was_open(start) {
+            return;
+        }
         let open = &mut self.0;
         let free = open.iter().position(|(own, lane)| *own == kind && lane.end() <= start);
         let index = free.or_else(|| {

@@ -5,6 +5,7 @@
 //! be re-entrant. This file has the path that nearly every call takes; `nesting` has the others.
 
 mod detached;
+pub mod hooked;
 mod nesting;
 mod records;
 pub mod spans;
@@ -16,15 +17,16 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, compiler_fence};
 use hetscope_trace::definition::SiteId;
 use hetscope_trace::record::{GAP_BITS, Head, MAX_ARGUMENTS, MAX_DEPTH};
 use hetscope_trace::ring::{CONTROL_BYTES, Control, SLOT_BYTES, SLOT_WORDS, State};
+use hetscope_trace::thin::Thinner;
 
 pub use self::detached::Detached;
-pub use self::nesting::{note_jump, settle};
+pub use self::nesting::{note_jump, point, settle};
 pub use self::threads::{Lanes, forget_after_fork, is_muted, mute, muted, prepare, provide};
 use crate::arch::{self, Caller, PAGE};
-use crate::clock;
 use crate::entry::Entry;
 use crate::process::PROCESS;
 use crate::site::Key;
+use crate::{clock, gate};
 
 /// A call of this many ticks, about 100 µs, is worth the cost of a deeper stack.
 const LONG_CALL_BITS: u32 = 18;
@@ -62,6 +64,8 @@ pub struct Lane {
     words: [AtomicU64; SLOT_WORDS],
     /// The calls that have a begin record, outermost first.
     frames: [Frame; MAX_DEPTH],
+    /// By the number of open calls: see [`Lane::skipped`].
+    skipped: [AtomicU64; MAX_DEPTH + 1],
 }
 
 const _: () = assert!(std::mem::offset_of!(Lane, control) == PAGE);
@@ -86,6 +90,8 @@ struct Own {
     is_exiting: AtomicBool,
     /// The lane for handlers that interrupt this one.
     handlers: AtomicPtr<Lane>,
+    /// Room to take short calls out of a chunk, once that is needed.
+    thinner: AtomicPtr<Thinner>,
     /// The next of all the process's lanes.
     next: AtomicPtr<Lane>,
 }
@@ -107,6 +113,7 @@ pub fn enter<const N: usize>(
     let key = Key::new(entry.site(), caller.return_address());
     if let Some(lane) = threads::first_lane(arch::thread_word())
         && lane.own.owner.get() == FREE
+        && !gate::is_guarded()
         && let Some(site) = PROCESS.sites.plain_site(key)
     {
         let state = lane.claim(caller.sp);

@@ -4,11 +4,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use hetscope_trace::definition::SiteId;
-use hetscope_trace::event::Note;
+use hetscope_trace::event::{Note, Point};
 use hetscope_trace::layout::Api;
 use hetscope_trace::record::{GAP_BITS, Head, Kind, MAX_ARGUMENTS, MAX_DEPTH};
 use hetscope_trace::ring::State;
 
+use super::spans::{Opening, Origin};
 use super::{
     FREE, JUMPED_FROM, LONG_CALL_BITS, Lane, STOPPED, WIPED, Word, significant, spans, threads,
 };
@@ -16,13 +17,13 @@ use crate::arch::{self, Caller};
 use crate::entry::Entry;
 use crate::process::{PROCESS, Stopped};
 use crate::site::{self, Key};
-use crate::{clock, device, system};
+use crate::{clock, device, gate, system};
 
 /// An open call: where its return address is, and what that should be.
 #[derive(Clone, Copy)]
-struct Open {
-    sp: usize,
-    key: Key,
+pub(super) struct Open {
+    pub sp: usize,
+    pub key: Key,
 }
 
 impl Open {
@@ -47,15 +48,26 @@ impl Open {
         }
     }
 
+    fn is_hooked(self) -> bool {
+        arch::doors::behind_stub(self.key.address()).is_some()
+    }
+
     /// Whether the call has been left without returning, now that another starts at `sp`.
     fn is_left(self, sp: usize) -> bool {
         const NEARBY: usize = 1 << 20;
         if self.sp <= sp {
+            // A hooked function that ends by a jump leaves its stub's return address in place.
+            let is_tail_call = self.sp == sp && self.is_hooked();
+            // SAFETY: it is the new call's own stack pointer.
+            if is_tail_call && self.key.has_address(unsafe { *(sp as *const usize) }) {
+                return false;
+            }
             return self.sp == JUMPED_FROM as usize || !system::is_off_signal_stack(self.sp);
         }
         // The program may have gone deeper again since. It has then reused the stack.
-        let is_readable =
-            self.sp - sp < NEARBY && system::stack_end(sp).is_some_and(|end| self.sp < end);
+        let is_readable = self.sp.is_multiple_of(size_of::<usize>())
+            && self.sp - sp < NEARBY
+            && system::stack_end(sp).is_some_and(|end| self.sp < end);
         // SAFETY: it lies between this frame and the end of the stack.
         is_readable && !self.key.has_address(unsafe { *(self.sp as *const usize) })
     }
@@ -75,13 +87,26 @@ pub(super) fn enter(
     {
         return None;
     }
+    if entry.is_excluded.load(Relaxed) || !(gate::is_open() || entry.is_structural()) {
+        return None;
+    }
     let lane = threads::claim_any(caller.sp)?;
-    let is_recorded = lane.enter_claimed(entry, caller, arguments).unwrap_or_else(|Stopped| {
-        lane.stop();
-        lane.count_lost_call();
-        false
-    });
-    is_recorded.then_some(lane)
+    let parent = lane.trim(caller.sp).map(|()| lane.innermost());
+    match parent
+        .and_then(|parent| parent.map_or(Ok(false), |parent| parent.includes(entry, caller)))
+    {
+        Ok(false) => {
+            let (key, origin) = (
+                Key::new(entry.site(), caller.return_address()),
+                Origin::Caller(site::USER_FRAMES),
+            );
+            let opening = Opening { sp: caller.sp, key, api: entry.api, origin };
+            return lane.open_trimmed(&opening, caller, arguments).then_some(lane);
+        }
+        Ok(true) => lane.release(),
+        Err(Stopped) => _ = lane.give_up_call(),
+    }
+    None
 }
 
 /// Marks what a `longjmp` to the stack pointer `target` leaves, and notes when. Later this could
@@ -111,6 +136,22 @@ pub fn note_jump(target: usize) {
             open.chain(state.is_pending().then_some(&lane.own.sp)).for_each(mark);
         }
     }
+}
+
+pub fn point(point: Point) {
+    let sp = arch::stack_pointer();
+    let Some(lane) = threads::claim_any(sp) else { return };
+    let write = || {
+        lane.write_begin()?;
+        lane.close_polls()?;
+        let ((head, rest), now) = (point.encode(), clock::ticks().max(lane.own.last.get()));
+        let state =
+            lane.stage_long(head.kind(), head.id().into(), &[now], &rest[..head.body_words() - 1])?;
+        lane.commit(state);
+        lane.renew_clock(now);
+        Ok(())
+    };
+    lane.finish(write());
 }
 
 /// Ends the calls that this thread has left, as seen from a frame at `sp`.
@@ -169,7 +210,7 @@ impl Lane {
     }
 
     #[inline]
-    fn innermost(&self) -> Option<Open> {
+    pub(super) fn innermost(&self) -> Option<Open> {
         let state = self.state();
         let (sp, key) = match state.is_pending() {
             true => (&self.own.sp, &self.own.key),
@@ -178,28 +219,11 @@ impl Lane {
         Some(Open { sp: sp.get() as usize, key: Key(key.get()) })
     }
 
-    /// Returns whether the call is being recorded. The lane is released unless it has stopped.
-    fn enter_claimed(
-        &self,
-        entry: &'static Entry,
-        caller: Caller,
-        arguments: &[u64],
-    ) -> Result<bool, Stopped> {
-        let parent = self.trim(caller.sp).map(|()| self.innermost())?;
-        let key = Key::new(entry.site(), caller.return_address());
-        if parent.map_or(Ok(false), |parent| parent.includes(entry, caller))? {
-            self.release();
-            return Ok(false);
-        }
-        if self.state().depth() + 1 >= MAX_DEPTH {
-            self.count_lost_call();
-            self.release();
-            return Ok(false);
-        }
-        let site = site::of_call(entry.site(), caller, site::USER_FRAMES)?;
-        self.write_begin()?;
-        self.open(self.state(), site, key, caller, arguments);
-        Ok(true)
+    /// How many spans have begun with no record, and not ended, right inside the innermost call.
+    #[inline]
+    pub(super) fn skipped(&self) -> &AtomicU64 {
+        let state = self.state();
+        &self.skipped[(state.depth() + usize::from(state.is_pending())).min(MAX_DEPTH)]
     }
 
     /// Gives the pending call, if any, a begin record.
@@ -235,6 +259,7 @@ impl Lane {
     /// it may have been cancelled, or else when it was last seen, since an exception gives no sign.
     #[cold]
     fn write_left(&self, may_be_cancelled: bool) -> Result<(), Stopped> {
+        self.skipped().set(0);
         self.write_begin()?;
         self.close_polls()?;
         let (last, jumped) = (self.own.last.get(), self.own.jumped.get());
@@ -262,12 +287,18 @@ impl Lane {
     /// Makes the call at `sp` the innermost, if it is still open. Calls inside it were left.
     #[inline]
     pub(super) fn return_to(&self, sp: usize) -> Result<bool, Stopped> {
-        if self.innermost().is_some_and(|open| open.sp == sp) {
+        self.unwind_to(|open| open.sp == sp)
+    }
+
+    #[inline]
+    pub(super) fn unwind_to(&self, is_it: impl Fn(Open) -> bool) -> Result<bool, Stopped> {
+        if self.innermost().is_some_and(&is_it) {
             return Ok(true);
         }
-        let mut frames = self.frames.iter().take(self.state().depth());
-        let is_open = frames.any(|frame| frame.sp.get() == sp as u64);
-        while is_open && self.innermost().is_some_and(|open| open.sp != sp) {
+        let mut frames = self.frames.iter().take(self.state().depth()).rev();
+        let is_open =
+            frames.any(|it| is_it(Open { sp: it.sp.get() as usize, key: Key(it.key.get()) }));
+        while is_open && self.innermost().is_some_and(|open| !is_it(open)) {
             self.write_left(false)?;
         }
         Ok(is_open)
@@ -295,7 +326,7 @@ impl Lane {
         self.finish(self.return_to(caller.sp).and_then(|is_open| {
             match is_open {
                 true => self
-                    .write_end(Some((entry.site(), caller)), end, significant(arguments))
+                    .write_end(Some((entry.site(), caller)), end, Some(significant(arguments)))
                     .and_then(|()| notes.try_for_each(|note| self.write_note(note))),
                 false => Ok(()),
             }
@@ -312,7 +343,7 @@ impl Lane {
         self.finish(self.return_to(caller.sp).and_then(|is_open| {
             if is_open && !self.state().is_pending() {
                 // It has calls inside, so it cannot fold.
-                self.write_end(Some((entry.site(), caller)), end, significant(arguments))
+                self.write_end(Some((entry.site(), caller)), end, Some(significant(arguments)))
             } else if is_open {
                 self.fold_poll(end)
             } else {
@@ -321,16 +352,23 @@ impl Lane {
         }));
     }
 
-    /// Given its function and caller, a long call gets a deeper stack.
+    /// Given its function and caller, a long call gets a deeper stack. With no arguments, it keeps
+    /// those that it began with.
     pub(super) fn write_end(
         &self,
         origin: Option<(SiteId, Caller)>,
         end: u64,
-        arguments: &[u64],
+        arguments: Option<&[u64]>,
     ) -> Result<(), Stopped> {
         self.close_polls()?;
         self.renew_clock(end);
         let state = self.state();
+        let (first, keeps_all) = match arguments {
+            None if state.is_pending() => (self.control.arguments.each_ref().map(Word::get), false),
+            _ => ([0; MAX_ARGUMENTS], arguments.is_none()),
+        };
+        let count = if keeps_all { 0 } else { self.control.argument_count.get() as usize };
+        let arguments = arguments.unwrap_or(&first[..count.min(MAX_ARGUMENTS)]);
         let (site, start) = match self.frames.get(state.depth().wrapping_sub(1)) {
             Some(frame) if !state.is_pending() => (frame.site.get(), frame.start.get()),
             _ => (self.control.site.get(), self.control.start.get()),
@@ -338,7 +376,8 @@ impl Lane {
         // A handler may have recorded a call since `end` was read.
         let end = end.max(start).max(self.own.last.get());
         let is_long = (end - start) >> LONG_CALL_BITS != 0;
-        let site = match origin.filter(|_| is_long) {
+        let site = match origin.filter(|_| is_long && !site::is_in_script(SiteId(site as u32))) {
+            _ if keeps_all => SiteId(0),
             Some((function, caller)) => site::of_call(function, caller, site::DEEP_USER_FRAMES)?,
             None => SiteId(site as u32),
         };

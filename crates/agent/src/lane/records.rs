@@ -1,17 +1,18 @@
 //! Appends records to a lane's slot, and hands the slot on when it is full.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use hetscope_trace::chunk::Contents;
 use hetscope_trace::definition::TrackId;
 use hetscope_trace::record::{Head, Kind};
 use hetscope_trace::ring::{POLL_RUNS, PollRun, SLOT_WORDS, State};
+use hetscope_trace::thin::{self, Thinner};
 use zerocopy::IntoBytes;
 
 use super::{Lane, Word};
 use crate::process::{PROCESS, Shared, Stopped};
-use crate::{clock, system};
+use crate::{clock, focus, site, system};
 
 /// The slot's clock point is renewed after this many ticks, about a millisecond.
 const CLOCK_INTERVAL: u64 = 1 << 21;
@@ -143,10 +144,25 @@ impl Lane {
         let filled: &[AtomicU64] = &self.words[..self.state().words().min(SLOT_WORDS)];
         // SAFETY: the lane's one writer is here, so nothing changes them meanwhile.
         let words = unsafe { std::slice::from_raw_parts(filled.as_ptr().cast(), filled.len()) };
+        let words = self.without_short_calls(words);
         let track = TrackId(self.control.track.get() as u32);
         let sequence = self.control.sequence.get() as u32;
         let contents = Contents::events(track, sequence, words, self.own.last.get());
         PROCESS.append_events(contents, words.as_bytes(), shared)
+    }
+
+    fn without_short_calls<'a>(&'a self, words: &'a [u64]) -> &'a [u64] {
+        let Some(ns @ 1..) = focus::get().map(|focus| focus.shortest_ns) else { return words };
+        if self.own.thinner.load(Relaxed).is_null()
+            && let Ok(room) = system::map_zeros(size_of::<Thinner>())
+        {
+            self.own.thinner.store(room.cast(), Relaxed);
+        }
+        // SAFETY: it is null or the lane's own, valid when zeroed, and its one writer is here.
+        let Some(thinner) = (unsafe { self.own.thinner.load(Relaxed).as_mut() }) else {
+            return words;
+        };
+        thinner.thin(words, thin::ticks_in(ns, PROCESS.born(), clock::point()), site::class)
     }
 
     /// States what a reader needs to decode this chunk alone.

@@ -235,6 +235,7 @@ impl Lane {
         self.control.track.store(0, Release);
         self.commit(State::default());
         self.control.sequence.store(0, Release);
+        self.skipped().set(0);
         self.own.owner.set(WIPED);
         Ok(())
     }

@@ -10,14 +10,19 @@ mod standard;
 mod unwind;
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
-use hetscope_trace::definition::{Definition, Function, Place, Site, SiteId};
+use hetscope_trace::definition::{
+    Definition, Function, Module, ModuleId, Names, Place, Site, SiteId, SourceFrame,
+};
+use hetscope_trace::layout::Api;
 use hetscope_trace::record::SITE_BITS;
+use hetscope_trace::thin::Class;
 
+pub use self::modules::identify;
 use self::modules::{Code, Modules};
 use self::unwind::{Frame, Rule};
-use crate::arch::Caller;
+use crate::arch::{Caller, doors};
 use crate::entry::{self, Entry};
 use crate::process::{PROCESS, Shared, Stopped};
 
@@ -32,7 +37,15 @@ const TABLE_BITS: u32 = 17;
 const TABLE_SIZE: usize = 1 << TABLE_BITS;
 /// Keeps probe sequences short.
 const MAX_ROWS: usize = TABLE_SIZE * 3 / 4;
-const MAX_SITES: u32 = (1 << SITE_BITS) - 1;
+/// Stands for a function that the user has left out.
+pub const EXCLUDED: SiteId = SiteId((1 << SITE_BITS) - 1);
+const MAX_SITES: u32 = EXCLUDED.0 - 1;
+
+/// No code has such an address. It stands for a line of a script, below the script's module.
+const SCRIPT: usize = 1 << 47;
+const LINE_BITS: u32 = 24;
+/// Marks a site in a script, among the bits of its class.
+const IN_SCRIPT: u8 = 0x80;
 
 /// A site, or none, in the top bits, above a return address.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +66,7 @@ impl Key {
         SiteId((self.0 >> Key::ADDRESS_BITS) as u32)
     }
 
-    fn address(self) -> usize {
+    pub fn address(self) -> usize {
         (self.0 << SITE_BITS >> SITE_BITS) as usize
     }
 
@@ -109,6 +122,8 @@ impl Node {
 #[repr(C, align(4096))]
 pub struct SiteTable {
     rows: [[AtomicU64; 2]; TABLE_SIZE],
+    /// By site: its function's [`Class`].
+    classes: [AtomicU8; 1 << SITE_BITS],
     is_full: AtomicBool,
     /// Set once half of the sites are used, to keep the rest for calls that have none.
     is_scarce: AtomicBool,
@@ -184,7 +199,13 @@ impl SiteTable {
 
         // The byte before a return address is part of the call, even if that ends its function.
         let address = key.address().wrapping_sub(1);
-        let (code, rule, place) = match modules::containing(shared, address)? {
+        let is_script = key.address() & SCRIPT != 0;
+        let module = if is_script { None } else { modules::containing(shared, address)? };
+        let (code, rule, place) = match module {
+            None if is_script => (Code::User, Rule::STOP, script_place(key.address())),
+            Some(module) if doors::behind_stub(key.address()).is_some() => {
+                (Code::Runtime, Rule::STUB, module.place(address))
+            }
             Some(module) => {
                 (module.code_at(address), module.rule_at(address), module.place(address))
             }
@@ -199,6 +220,7 @@ impl SiteTable {
             define_function(shared, key.site())?;
             shared.define(&Definition::Site(Site { id: site, callee: key.site(), place }))?;
             shared.sites.sites += 1;
+            self.set_class(site, class(key.site().0).0 | if is_script { IN_SCRIPT } else { 0 });
         }
         let node = Node::new(site, code, rule);
         self.rows[row][1].store(node.0, Relaxed);
@@ -206,6 +228,10 @@ impl SiteTable {
         shared.sites.used[shared.sites.rows] = row as u32;
         shared.sites.rows += 1;
         Ok(Some(node))
+    }
+
+    fn set_class(&self, site: SiteId, bits: u8) {
+        self.classes[usize::from(site.0 as u16)].store(bits, Relaxed);
     }
 
     /// From now on, calls from new places are recorded under their function alone.
@@ -224,6 +250,7 @@ fn define_function(shared: &mut Shared, site: SiteId) -> Result<(), Stopped> {
     if let Some(entry) = Entry::of_site(site).filter(|_| !shared.sites.is_defined[flag]) {
         shared.define(&entry.definition())?;
         shared.sites.is_defined[flag] = true;
+        PROCESS.sites.set_class(site, Class::of(entry.role, entry.api.map_or("", Api::name)).0);
     }
     Ok(())
 }
@@ -235,11 +262,45 @@ pub fn add_function(function: Function) -> Option<SiteId> {
         if id.0 > MAX_SITES {
             return PROCESS.sites.give_up(shared).map(|()| None);
         }
+        PROCESS.sites.set_class(id, Class::of(function.role, &function.api).0);
         shared.define(&Definition::Function(Function { id, ..function }))?;
         shared.sites.sites += 1;
         Ok(Some(id))
     });
     added.ok().flatten()
+}
+
+pub fn class(site: u32) -> Class {
+    Class(PROCESS.sites.classes[usize::from(site as u16)].load(Relaxed) & !IN_SCRIPT)
+}
+
+pub fn is_in_script(site: SiteId) -> bool {
+    PROCESS.sites.classes[usize::from(site.0 as u16)].load(Relaxed) & IN_SCRIPT != 0
+}
+
+fn script_place(address: usize) -> Place {
+    let module = ModuleId(((address - SCRIPT) >> LINE_BITS) as u32);
+    Place { module, address: (address % (1 << LINE_BITS)) as u64 }
+}
+
+pub fn add_script(path: &str) -> Option<ModuleId> {
+    let added = PROCESS.locked(|shared| {
+        let (id, path) = (shared.sites.modules.next_id(), path.as_bytes().into());
+        shared
+            .define(&Definition::Module(Module { id, path, build_id: Default::default() }))
+            .map(|()| id)
+    });
+    added.ok()
+}
+
+/// Gives an address that stands for a place in a script, which has no other with this `number`.
+pub fn add_script_line(script: ModuleId, number: usize, frame: SourceFrame) -> usize {
+    let address = SCRIPT | (script.0 as usize) << LINE_BITS | (number % (1 << LINE_BITS));
+    PROCESS.define(&Definition::Names(Names {
+        place: script_place(address),
+        frames: vec![frame].into(),
+    }));
+    address
 }
 
 #[inline]
@@ -258,6 +319,13 @@ pub fn is_not_users(return_address: usize) -> Result<bool, Stopped> {
 #[inline]
 pub fn is_in_driver(return_address: usize) -> bool {
     code_is(return_address, |node| node.0 & Node::DRIVER != 0).unwrap_or(false)
+}
+
+/// The site of a call that returns to `address`.
+#[inline]
+pub fn at(function: SiteId, address: usize) -> Result<SiteId, Stopped> {
+    let address = doors::behind_stub(address).unwrap_or(address);
+    Ok(PROCESS.sites.node(Key::new(function, address))?.map_or(function, Node::site))
 }
 
 /// The site of a call: its direct caller, and the frames above up to `user_frames` of the user's.

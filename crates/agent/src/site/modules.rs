@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use hetscope_trace::definition::{self, Definition, ModuleId, Place};
 use hetscope_trace::runtime;
-use object::NativeEndian;
-use object::elf::{self, FileHeader64};
+use object::elf;
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 use rustix::io::Errno;
 use rustix::mm::MsyncFlags;
@@ -14,10 +13,8 @@ use super::unwind::{Rule, Tables};
 use super::{maps, standard};
 use crate::arch::PAGE;
 use crate::process::{Shared, Stopped};
+use crate::symbols::{ENDIAN, Header};
 use crate::system::Text;
-
-pub type Header = FileHeader64<NativeEndian>;
-pub const ENDIAN: NativeEndian = object::LittleEndian;
 
 /// Code in further modules gets bare addresses for sites.
 const MAX_MODULES: usize = 2048;
@@ -29,7 +26,7 @@ pub enum Code {
     /// A function from a standard header, compiled into the user's file.
     Standard,
     Runtime,
-    /// A runtime library that implements a device's API.
+    /// A runtime library that runs devices or tasks.
     Driver,
 }
 
@@ -92,10 +89,9 @@ pub fn containing(shared: &mut Shared, address: usize) -> Result<Option<Module>,
     // SAFETY: the page is readable, and stays so while code of its file is on this stack.
     let build_id = mapping.header.and_then(|header| unsafe { read_headers(header, &mut module) });
     if let Some(build_id) = build_id {
-        modules.defined += 1;
-        module.id = ModuleId(modules.defined);
+        module.id = modules.next_id();
         module.is_runtime = runtime::is_runtime_library(path.bytes());
-        module.is_driver = module.is_runtime && runtime::is_device_library(path.bytes());
+        module.is_driver = module.is_runtime && runtime::is_driver(path.bytes());
         if !module.is_runtime {
             module.standard = standard::functions(&path, build_id);
         }
@@ -108,7 +104,22 @@ pub fn containing(shared: &mut Shared, address: usize) -> Result<Option<Module>,
     Ok(Some(module))
 }
 
+/// Sets `path` to that of the file which is loaded at `address`, and returns its build id. Signals
+/// must be blocked.
+///
+/// # Safety
+/// The file stays loaded while the result is used.
+pub unsafe fn identify(address: usize, path: &mut Text) -> Option<&'static [u8]> {
+    // SAFETY: up to the caller.
+    unsafe { read_headers(maps::find(address, path)?.header?, &mut Module::default()) }
+}
+
 impl Modules {
+    pub fn next_id(&mut self) -> ModuleId {
+        self.defined += 1;
+        ModuleId(self.defined)
+    }
+
     /// Removes one module that is no longer mapped, and returns where it was.
     pub fn take_unloaded(&mut self) -> Option<Range<usize>> {
         let is_unmapped = |module: &Module| {

@@ -8,7 +8,7 @@ use gimli::{
     UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow,
 };
 
-use crate::arch::{Caller, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
+use crate::arch::{Caller, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER, doors};
 use crate::system;
 
 const WORD: usize = size_of::<usize>();
@@ -23,6 +23,8 @@ pub struct Rule(pub u32);
 impl Rule {
     /// The outermost frame, a signal's frame, or one with no tables.
     pub const STOP: Rule = Rule(0);
+    /// A stub has no frame, and knows its caller's address.
+    pub const STUB: Rule = Rule(1);
 
     fn new(from_frame_pointer: bool, size: i64, saved_at: i64) -> Option<Rule> {
         let words = |bytes: i64, bits: u32| {
@@ -57,6 +59,9 @@ impl Frame {
         /// On a stack of unknown size, a larger frame is more likely a wrong table.
         const LARGE_FRAME: usize = 64 << 10;
 
+        if rule == Rule::STUB {
+            return Some(Frame { address: doors::behind_stub(self.address)?, ..self });
+        }
         let limit = match self.limit {
             0 => system::stack_end(self.sp).unwrap_or(self.sp.saturating_add(LARGE_FRAME)),
             known => known,

@@ -19,6 +19,8 @@ const SIGNAL: u64 = 7;
 const AWAIT: u64 = 8;
 const AFTER: u64 = 9;
 const WAKE: u64 = 10;
+const FORK: u64 = 11;
+const SKIP: u64 = 12;
 
 const PARTS: [Part; 4] = [Part::Gives, Part::Takes, Part::Both, Part::Starts];
 
@@ -53,7 +55,9 @@ impl Link {
             }
             Link::Complete { request } => [first(COMPLETE, 0, request), 0],
             Link::Forget { request } => [first(FORGET, 0, request), 0],
+            Link::Skip { seat, count } => [SKIP, pair(seat, count)],
             Link::Barrier { object } => [BARRIER, object],
+            Link::Fork => [FORK, 0],
             Link::Signal { object } => [SIGNAL, object],
             Link::Await { object } => [AWAIT, object],
             Link::After { track, time, reason } => {
@@ -95,6 +99,8 @@ impl Iterator for Links<'_> {
             }
             PROBE => Link::Probe { envelope },
             FORGET => Link::Forget { request },
+            SKIP => Link::Skip { seat: low, count: high },
+            FORK => Link::Fork,
             BARRIER => Link::Barrier { object: second },
             SIGNAL => Link::Signal { object: second },
             AWAIT => Link::Await { object: second },

@@ -10,6 +10,7 @@
 
 mod links;
 pub mod listener;
+mod loose;
 mod matching;
 mod steps;
 pub mod sweep;
@@ -83,6 +84,11 @@ pub enum Link {
         part: Part,
         request: Request,
     },
+    /// The member has made so many collectives that are not on record.
+    Skip {
+        seat: Channel,
+        count: u32,
+    },
     Complete {
         request: Request,
     },
@@ -93,6 +99,8 @@ pub enum Link {
     Barrier {
         object: u64,
     },
+    /// A team of threads sets to work.
+    Fork,
     Signal {
         object: u64,
     },
@@ -123,6 +131,7 @@ impl Link {
                 | Link::Collective { .. }
                 | Link::Complete { .. }
                 | Link::Barrier { .. }
+                | Link::Fork
         )
     }
 }
@@ -195,6 +204,8 @@ pub struct Graph {
     pub tracks: Vec<Track>,
     /// The sender and receiver of each channel.
     pub channels: Vec<[ProcessIndex; 2]>,
+    /// Whether sends or receives are missing, so that messages cannot be matched by counting.
+    pub is_loose: bool,
 }
 
 impl Graph {

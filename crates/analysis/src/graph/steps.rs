@@ -383,6 +383,8 @@ mod tests {
             Link::Complete { request },
             Link::Forget { request },
             Link::Barrier { object: d },
+            Link::Fork,
+            Link::Skip { seat: b, count: c },
             Link::Signal { object: d },
             Link::Await { object: d },
             Link::After { track: b, time: d % (end + 1), reason },
@@ -416,7 +418,7 @@ mod tests {
             }
             wildcards.into_iter().for_each(|(mark, envelope)| writer.settle(&spool, mark, envelope));
             let track = writer.finish(written[0].1 / 2);
-            let graph = Graph { spool, tracks: vec![track], channels: Vec::new() };
+            let graph = Graph { spool, tracks: vec![track], channels: Vec::new(), is_loose: false };
 
             let (mut reader, mut work) = (StepReader::new(&graph, 0), [(0, 0); 20]);
             for expected in written {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::listener::{Cause, Listener, Moment, Source, Stamp, Tie};
+use super::loose::Recent;
 use super::matching::{Meetings, Messages, RECEIVER, SENDER};
 use super::{Channel, Envelope, Graph, Link, NO_CHANNEL, Part, Reason, Request, Step};
 use crate::layout::{CommIndex, Layout, ProcessIndex, TrackIndex};
@@ -20,6 +21,9 @@ pub enum Pending {
     Send(u32),
     SendToReceiver(u32),
     Receive(u32),
+    /// In a loose graph, these two have the index of an envelope.
+    AnySend(u32),
+    AnyReceive(u32),
     Gives(u32),
     Takes(u32),
     Starts(u32),
@@ -34,6 +38,7 @@ pub struct Ties<'a, L: Listener> {
     graph: &'a Graph,
     pub listener: &'a mut L,
     messages: Messages<L::Stamp>,
+    recent: Recent<L::Stamp>,
     meetings: Meetings<L::Stamp>,
     /// By seat, the collectives that it has started.
     collectives: Vec<u32>,
@@ -82,6 +87,7 @@ impl<'a, L: Listener> Ties<'a, L> {
             listener,
             graph,
             messages: Messages::new(graph.channels.len()),
+            recent: Recent::new(),
             meetings: Meetings::new(),
             collectives: vec![0; graph.channels.len()],
             has_cancelled: graph.tracks.iter().any(|track| track.steps.has_cancelled()),
@@ -103,6 +109,11 @@ impl<'a, L: Listener> Ties<'a, L> {
         let source = Source { at: Moment { track, time: step.start }, site: step.site, stamp };
         for link in step.links {
             let (awaited, request) = match link {
+                Link::Send { request, .. } | Link::Receive { request, .. }
+                    if self.graph.is_loose =>
+                {
+                    (self.start_loosely(link, &source), request)
+                }
                 Link::Send { envelope, request, needs_receiver } => {
                     let send = if needs_receiver { Pending::SendToReceiver } else { Pending::Send };
                     (self.start_message(SENDER, envelope, &source).map(send), request)
@@ -134,7 +145,12 @@ impl<'a, L: Listener> Ties<'a, L> {
                 Link::Probe { .. } | Link::Await { .. } | Link::After { .. } => {
                     (Some(Pending::Other), 0)
                 }
-                Link::Wake { .. } => continue,
+                Link::Skip { seat, count } => {
+                    self.collectives[seat as usize] =
+                        self.collectives[seat as usize].wrapping_add(count);
+                    continue;
+                }
+                Link::Wake { .. } | Link::Fork => continue,
             };
             if request == 0 {
                 pending.extend(awaited);
@@ -163,7 +179,7 @@ impl<'a, L: Listener> Ties<'a, L> {
             Some(Gives(meeting) | Takes(meeting) | Starts(meeting) | Prefix(meeting)) => {
                 self.meetings.leave(meeting);
             }
-            Some(Barrier(_) | Other) | None => {}
+            Some(AnySend(_) | AnyReceive(_) | Barrier(_) | Other) | None => {}
         }
     }
 
@@ -184,6 +200,38 @@ impl<'a, L: Listener> Ties<'a, L> {
             self.listener.delivered(source.at, received);
         }
         Some(index)
+    }
+
+    #[inline(never)]
+    fn start_loosely(&mut self, link: Link, source: &Source<L::Stamp>) -> Option<Pending> {
+        match link {
+            Link::Send { envelope, needs_receiver, .. } if envelope.channel != NO_CHANNEL => {
+                Some(Pending::AnyReceive(self.recent.start(SENDER, envelope, source)))
+                    .filter(|_| needs_receiver)
+            }
+            Link::Receive { envelope, .. } if envelope.channel != NO_CHANNEL => {
+                Some(Pending::AnySend(self.recent.start(RECEIVER, envelope, source)))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn end_loosely(
+        &mut self,
+        index: u32,
+        side: usize,
+        here: Moment,
+        gathered: &mut Gathered<L::Stamp>,
+    ) {
+        match self.recent.take(index, side, here.time) {
+            Some(sent) if side == SENDER => {
+                self.listener.delivered(sent.at, here);
+                gathered.add(Tie::Sender, &sent);
+            }
+            Some(posted) => gathered.add(Tie::Receiver, &posted),
+            None => {}
+        }
     }
 
     #[inline]
@@ -237,7 +285,9 @@ impl<'a, L: Listener> Ties<'a, L> {
             Pending::Takes(meeting) | Pending::Starts(meeting) | Pending::Prefix(meeting) => {
                 self.meetings.get(meeting).absent == 0
             }
-            Pending::Barrier(_) | Pending::Other => false,
+            Pending::AnySend(_) | Pending::AnyReceive(_) | Pending::Barrier(_) | Pending::Other => {
+                false
+            }
         }
     }
 
@@ -282,6 +332,10 @@ impl<'a, L: Listener> Ties<'a, L> {
                         None => message.received = Some(here),
                     }
                     self.messages.finish(index);
+                }
+                Pending::AnySend(index) => self.end_loosely(index, SENDER, here, &mut gathered),
+                Pending::AnyReceive(index) => {
+                    self.end_loosely(index, RECEIVER, here, &mut gathered)
                 }
                 Pending::Other => self.end_others(process, step, &mut gathered),
                 _ => self.end_meeting(awaited, here, &mut gathered),

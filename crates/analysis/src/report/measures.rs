@@ -90,3 +90,13 @@ pub struct SensorRow {
     pub min: f64,
     pub max: f64,
 }
+
+/// A counter that the program sets, over all processes. The mean is that of its values.
+#[derive(Clone, Debug, Serialize)]
+pub struct CounterRow {
+    pub name: String,
+    pub values: u64,
+    pub mean: f64,
+    pub min: f64,
+    pub max: f64,
+}

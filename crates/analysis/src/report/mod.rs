@@ -25,6 +25,8 @@ pub struct Report {
     pub duration_ns: u64,
     pub calls: u64,
     pub lost_events: u64,
+    /// The part of the run for which recording was paused, or outside its window.
+    pub paused_ns: u64,
     /// Of CPU time.
     pub samples: u64,
     /// One sentence on the whole: a deadlock, what the findings save, or that it is balanced.
@@ -62,6 +64,7 @@ pub struct Report {
     /// By falling time.
     pub files: Vec<FileRow>,
     pub heap: Option<HeapReport>,
+    pub counters: Vec<CounterRow>,
     /// Absent without samples.
     pub cpu: Option<CpuReport>,
     /// The sensors that no other includes, so their joules add up.
@@ -84,6 +87,7 @@ pub struct Times {
     /// Calls begun, so with the unfinished.
     pub calls: u64,
     pub unfinished: u64,
+    /// A recursive function's time counts once.
     pub total_ns: u64,
     /// Without the time in other traced calls.
     pub self_ns: u64,

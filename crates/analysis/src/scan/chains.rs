@@ -22,6 +22,11 @@ pub struct Chain {
     places: rustc_hash::FxHashMap<SiteIndex, usize>,
     /// The span of the latest polls, if the thread did little else meanwhile.
     polling: Option<(u64, u64)>,
+    /// The open calls in which the program's own work goes on, with their depths. They outlast
+    /// steps, so their time is noted as it passes.
+    containers: Vec<(SiteIndex, u32)>,
+    /// Until when it has been.
+    passed: u64,
 }
 
 /// Whether a run of polls is a wait, rather than checks between pieces of work.
@@ -34,13 +39,47 @@ impl Chain {
     /// Notes a call that is no step.
     #[inline(always)]
     pub fn spend(&mut self, site: SiteIndex, call: &Call) {
+        if !self.containers.is_empty() {
+            self.pass(call.end - call.total_ns.min(call.end), call.end);
+        }
+        self.add(site, call.self_ns, call.start);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, site: SiteIndex, self_ns: u64, start: u64) {
         for (known, ns, _) in self.spent.iter_mut().take(SHORT) {
             if *known == site {
-                *ns = ns.wrapping_add(call.self_ns);
+                *ns = ns.wrapping_add(self_ns);
                 return;
             }
         }
-        self.spend_rarer(site, call.self_ns, call.start);
+        self.spend_rarer(site, self_ns, start);
+    }
+
+    /// Gives the innermost container the time until `start`, and nobody that until `end`.
+    #[inline(never)]
+    fn pass(&mut self, start: u64, end: u64) {
+        if let Some(&(site, _)) = self.containers.last().filter(|_| start > self.passed) {
+            self.add(site, start - self.passed, self.passed);
+        }
+        self.passed = self.passed.max(end);
+    }
+
+    pub fn enter(&mut self, site: SiteIndex, container: &Call) {
+        self.pass(container.start, container.start);
+        self.containers.push((site, container.depth));
+    }
+
+    pub fn has_entered(&self, container: &Call) -> bool {
+        self.containers.last().is_some_and(|&(_, depth)| depth == container.depth)
+    }
+
+    pub fn leave(&mut self, site: SiteIndex, container: &Call) {
+        if !self.has_entered(container) {
+            return self.spend(site, container);
+        }
+        self.pass(container.end, container.end);
+        self.containers.pop();
     }
 
     #[inline(never)]
@@ -91,6 +130,9 @@ impl Chain {
         start: u64,
         end: u64,
     ) -> &mut StepWriter {
+        if !self.containers.is_empty() {
+            self.pass(start, end);
+        }
         self.steps.begin(spool, site, start, end);
         self.polling = None;
         if !self.spent.is_empty() {

@@ -2,40 +2,47 @@
 
 mod chains;
 mod channels;
+mod counters;
+mod devices;
 mod files;
 mod heap;
+mod last;
 mod mpi;
+mod process;
 mod requests;
+mod teams;
 mod threads;
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
 use hetscope_trace::Warning;
-use hetscope_trace::definition::{Ending, TrackKind};
 use hetscope_trace::event::{Call, Note, Outcome, Point};
-use hetscope_trace::read::{Trace, Visitor};
+use hetscope_trace::read::Visitor;
 use hetscope_trace::role::Role;
 use rustc_hash::FxHashMap;
 
 use self::chains::Chain;
 pub use self::channels::Channels;
+use self::counters::{Counters, Values};
 use self::files::Files;
 use self::heap::{Heap, Heaps};
 use self::mpi::Rank;
+pub use self::process::process;
+use self::teams::Teams;
 use self::threads::Threads;
 use crate::Progress;
+use crate::device::Sums;
 use crate::device::calls::{Mistakes, Objects};
-use crate::device::{self, Sums};
 use crate::efficiency::RankTime;
 use crate::filter::Selection;
-use crate::graph::{Link, Reason, Track};
-use crate::layout::{CommIndex, Layout, ProcessIndex, TrackIndex};
-use crate::profile::Profile;
+use crate::gaps::Pauses;
+use crate::graph::Track;
+use crate::layout::{CommIndex, Layout, TrackIndex};
+use crate::profile::{Profile, Recursion};
 use crate::report::{ProcessRow, UnfinishedCall};
 use crate::sites::{SiteIndex, Sites};
 use crate::spool::Spool;
-use crate::stuck::{Last, Need, Want};
+use crate::stuck::Last;
 use crate::traffic::Traffic;
 
 #[derive(Clone, Copy)]
@@ -56,6 +63,7 @@ pub struct Totals {
     pub traffic: Traffic,
     pub files: Files,
     pub heaps: Heaps,
+    pub counters: Counters,
     pub damage: BTreeSet<Warning>,
 }
 
@@ -68,6 +76,7 @@ pub struct Scanned {
     pub lasts: Vec<Option<Last>>,
     pub collectives: FxHashMap<CommIndex, u32>,
     pub time: Option<RankTime>,
+    pub paused_ns: u64,
     /// The most calls that any one thread made, failed polls aside.
     pub busiest_calls: u64,
 }
@@ -95,6 +104,7 @@ struct TrackScan {
     unfinished: Option<(SiteIndex, u64, Vec<u64>)>,
     is_in_step: bool,
     uses_mpi: bool,
+    recursion: Recursion,
 }
 
 /// The two commonest kinds of call are spared the way that serves all.
@@ -118,6 +128,7 @@ struct Scan<'a> {
     rank: Option<Rank<'a>>,
     time: RankTime,
     threads: Threads<'a>,
+    teams: Teams<'a>,
     profile: Profile,
     /// The track, end and launch of the latest work on a device.
     device_done: Option<(usize, u64, u64)>,
@@ -125,6 +136,10 @@ struct Scan<'a> {
     mistakes: Mistakes,
     files: Files,
     heap: Heap,
+    counters: Values,
+    pauses: Pauses,
+    /// The process's.
+    start: u64,
     unfinished: Vec<UnfinishedCall>,
     damage: Vec<Warning>,
 }
@@ -138,7 +153,7 @@ impl Visitor for Scan<'_> {
                 self.chains[0].spend(site, call);
                 let scan = &mut self.tracks[0];
                 (scan.calls, scan.latest, scan.settled) =
-                    (scan.calls + 1, Some((site, call.end)), call.end);
+                    (scan.calls.wrapping_add(1), Some((site, call.end)), call.end);
             }
             Some(&Way::Mpi(site, role)) => self.usual_mpi_call(
                 track,
@@ -149,6 +164,20 @@ impl Visitor for Scan<'_> {
             ),
             _ => self.any_call(track, &{ *call }),
         }
+    }
+
+    fn begin(&mut self, track: usize, call: &Call) {
+        let (site, sites) = (self.site(call), self.context.sites);
+        if sites.facts(site).role.is_container() && !self.tracks[track].is_queue {
+            self.teams.begin(&mut self.chains[track], track, site, sites.facts(site).role, call);
+            self.chains[track].enter(site, call);
+            self.tracks[track].recursion.enter(sites, site);
+        }
+    }
+
+    fn counted(&mut self, track: usize, calls: &Call) {
+        self.add_selected(track, self.site(calls), calls);
+        self.tracks[track].calls = self.tracks[track].calls.saturating_add(calls.count);
     }
 
     #[inline]
@@ -163,9 +192,19 @@ impl Visitor for Scan<'_> {
     }
 
     fn point(&mut self, track: usize, time: u64, point: Point) {
-        if point == Point::ThreadEnd {
-            self.tracks[track].ended = Some(time);
-            self.threads.thread_ended(track, time);
+        let selection = self.context.selection;
+        let is_selected = || {
+            selection.has_track(self.first_track + track as TrackIndex)
+                && selection.filter.time().contains(&time)
+        };
+        match point {
+            Point::ThreadEnd => {
+                self.tracks[track].ended = Some(time);
+                self.threads.thread_ended(track, time);
+            }
+            Point::Counter { series, value } if is_selected() => self.counters.add(series, value),
+            Point::Recording { is_on } => self.pauses.change(self.start, time, is_on),
+            _ => {}
         }
     }
 
@@ -179,6 +218,11 @@ impl Visitor for Scan<'_> {
 }
 
 impl Scan<'_> {
+    #[inline]
+    fn site(&self, call: &Call) -> SiteIndex {
+        self.indices.get(call.site.0 as usize).copied().unwrap_or_default()
+    }
+
     #[inline(never)]
     fn usual_mpi_call(
         &mut self,
@@ -204,7 +248,7 @@ impl Scan<'_> {
         self.profile.add(site, call);
         self.time.add(track, role, call.start, call.end);
         let (scan, chain) = (&mut self.tracks[track], &mut self.chains[track]);
-        (scan.calls, scan.uses_mpi) = (scan.calls + 1, true);
+        (scan.calls, scan.uses_mpi) = (scan.calls.wrapping_add(1), true);
         (scan.latest, scan.settled) = (Some((site, call.end)), call.end);
         scan.is_in_step = match &mut self.rank {
             Some(rank) => rank.call(chain, track, site, role, call, true),
@@ -220,7 +264,7 @@ impl Scan<'_> {
         if self.tracks[track].is_queue {
             return self.device_done = Some((track, call.end, call.argument(0)));
         }
-        let site = self.indices.get(call.site.0 as usize).copied().unwrap_or_default();
+        let site = self.site(call);
         let facts = self.context.sites.facts(site);
         let shown_ns = match self.context.selection.is_all {
             true => {
@@ -230,7 +274,12 @@ impl Scan<'_> {
             false => self.add_selected(track, site, call),
         };
 
+        let is_container = facts.role.is_container();
         let is_step = match facts.role {
+            _ if is_container => {
+                self.container(track, site, call, shown_ns);
+                false
+            }
             _ if !matches!(call.outcome, Outcome::Returned | Outcome::Left) => {
                 self.unusual(track, site, call, shown_ns)
             }
@@ -245,20 +294,57 @@ impl Scan<'_> {
             role if role.is_device_call() => {
                 self.device_call(track, site, call, shown_ns.is_some())
             }
+            Role::TEAM_BARRIER => self.teams.barrier(&mut self.chains[track], track, site, call),
             _ if facts.is_mpi => self.mpi_call(track, site, call),
             role => self.threads.call(&mut self.chains[track], track, site, role, call),
         };
-        if !is_step {
+        if !is_step && !is_container {
             self.chains[track].spend(site, call);
         }
         let scan = &mut self.tracks[track];
-        (scan.calls, scan.is_in_step) = (scan.calls + 1, is_step);
-        if facts.is_users {
+        (scan.calls, scan.is_in_step) = (scan.calls.wrapping_add(1), is_step);
+        // The calls inside an unfinished container say better where the thread was.
+        if is_container && call.outcome == Outcome::Unfinished {
+            let start = Some((site, call.start)).filter(|_| facts.is_users);
+            scan.latest = scan.latest.into_iter().chain(start).max_by_key(|&(_, time)| time);
+        } else if facts.is_users {
             scan.latest = Some((site, call.end));
             if call.outcome == Outcome::Returned {
                 scan.settled = call.end;
             }
         }
+    }
+
+    fn container(&mut self, track: usize, site: SiteIndex, call: &Call, shown_ns: Option<u64>) {
+        let (sites, has_entered) = (self.context.sites, self.chains[track].has_entered(call));
+        let role = sites.facts(site).role;
+        if !has_entered {
+            self.teams.begin(&mut self.chains[track], track, site, role, call);
+        }
+        // A team's last step lies within its fork, and after each share.
+        if role != Role::FORK {
+            self.chains[track].leave(site, call);
+        }
+        self.teams.end(&mut self.chains, track, site, role, call);
+        if role == Role::FORK {
+            self.chains[track].leave(site, call);
+        }
+        let repeats = self.tracks[track].recursion.leave(sites, site, has_entered);
+        self.profile.repeat(site, shown_ns.unwrap_or(0), repeats);
+        if call.outcome == Outcome::Unfinished && shown_ns.is_some() {
+            self.note_unfinished(track, site, call);
+        }
+    }
+
+    fn note_unfinished(&mut self, track: usize, site: SiteIndex, call: &Call) {
+        let Context { layout, sites, .. } = self.context;
+        self.unfinished.push(UnfinishedCall {
+            who: layout.who(self.first_track + track as TrackIndex),
+            name: sites[site].name.clone(),
+            location: sites[site].location.clone(),
+            start_ns: call.start,
+            duration_ns: call.total_ns,
+        });
     }
 
     #[inline(never)]
@@ -279,37 +365,6 @@ impl Scan<'_> {
             || selection.clip_on_any_rank(index, site, call.start, call.start).is_some();
         let Some(rank) = &mut self.rank else { return false };
         rank.call(&mut self.chains[track], track, site, role, call, is_selected)
-    }
-
-    /// Returns whether the call is a step: a call that may block returns right after the work that
-    /// it has waited for, so that work is the last to have ended.
-    #[inline(never)]
-    fn device_call(&mut self, track: usize, site: SiteIndex, call: &Call, is_shown: bool) -> bool {
-        /// Work that ends longer before a call does was not what held that up.
-        const WAKING_NS: u64 = 100_000;
-
-        let role = self.context.sites.facts(site).role;
-        match call.argument(0) {
-            0 => self.objects.call(site, role, call),
-            code if is_shown => self.mistakes.fail(site, code),
-            _ => {}
-        }
-        let has_waited = |&(_, end, launch): &(usize, u64, u64)| match role {
-            Role::LAUNCH if launch == call.argument(1) => end > call.start,
-            Role::DEVICE_WAIT => end > call.start,
-            Role::LAUNCH | Role::RELEASE => {
-                call.total_ns > WAKING_NS && call.end.saturating_sub(end) < WAKING_NS
-            }
-            _ => false,
-        };
-        let Some((queue, time, _)) = self.device_done.filter(has_waited) else { return false };
-        let link = Link::After {
-            track: self.first_track + queue as TrackIndex,
-            time,
-            reason: Reason::Order,
-        };
-        self.chains[track].begin(self.context.spool, site, call.start, call.end).link(link);
-        true
     }
 
     /// Polls, and calls with no end. Returns whether the call is a step.
@@ -342,226 +397,13 @@ impl Scan<'_> {
                 if facts.is_users {
                     self.tracks[track].unfinished = Some((site, call.start, call.arguments.into()));
                 }
-                self.unfinished.extend(shown_ns.map(|_| UnfinishedCall {
-                    who: context.layout.who(self.first_track + track as TrackIndex),
-                    name: context.sites[site].name.clone(),
-                    location: context.sites[site].location.clone(),
-                    start_ns: call.start,
-                    duration_ns: call.total_ns,
-                }));
+                if shown_ns.is_some() {
+                    self.note_unfinished(track, site, call);
+                }
                 self.chains[track].begin(context.spool, site, call.start, call.end);
                 true
             }
             _ => false,
         }
-    }
-
-    /// What a track that had not ended was doing at its process's end.
-    fn last(&mut self, track: usize, end: u64) -> Option<Last> {
-        /// A recorder sees a process die within this time.
-        const NOTICED_NS: u64 = 250_000_000;
-
-        let scan = &self.tracks[track];
-        let (latest, since) = scan.latest.filter(|_| scan.ended.is_none())?;
-        let uses_mpi = scan.uses_mpi;
-        let polling = scan.polling.filter(|polls| {
-            end.saturating_sub(polls.until) < NOTICED_NS && polls.until >= scan.settled
-        });
-        let (site, start, arguments, outcome) = match (polling, &scan.unfinished) {
-            (Some(polls), unfinished)
-                if unfinished.as_ref().is_none_or(|&(site, ..)| site == polls.site) =>
-            {
-                (polls.site, polls.since, Vec::new(), Outcome::Polled)
-            }
-            (_, Some((site, start, arguments))) => {
-                (*site, *start, arguments.clone(), Outcome::Unfinished)
-            }
-            (_, None) => {
-                return Some(Last {
-                    site: latest,
-                    since,
-                    is_inside: false,
-                    uses_mpi,
-                    wants: Vec::new(),
-                    need: Need::Nothing,
-                });
-            }
-        };
-        let role = self.context.sites.facts(site).role;
-        let call = Call {
-            site: Default::default(),
-            start,
-            end,
-            total_ns: 0,
-            self_ns: 0,
-            count: 1,
-            depth: 0,
-            outcome,
-            arguments: &arguments,
-        };
-        let mut wants = self.rank.as_mut().map_or_else(Vec::new, |rank| rank.wants(role, &call));
-        let wanted = self.threads.wanted(role, &call, |track| self.tracks[track].ended.is_none());
-        wants.extend(wanted.map(|(track, lock_site)| Want::Thread { track, lock_site }));
-        let need = match role {
-            _ if outcome == Outcome::Polled && polling.is_some_and(|polls| !polls.is_busy) => {
-                Need::Nothing
-            }
-            Role::LOCK | Role::LOCK_SHARED | Role::THREAD_JOIN if call.argument(2) != 0 => {
-                Need::Nothing
-            }
-            // If more are active than the call was given, it may be any of them that it wants.
-            Role::REQUESTS if call.argument(3) != 0 || wants.len() as u64 > call.argument(1) => {
-                Need::Any
-            }
-            _ => Need::All,
-        };
-        Some(Last { site, since: start, is_inside: true, uses_mpi, wants, need })
-    }
-
-    fn finish_tracks(&mut self, index: ProcessIndex) -> Vec<Track> {
-        let (layout, process) = (self.context.layout, self.context.layout.process(index));
-        let main = layout.main_track(index);
-        let chains = std::mem::take(&mut self.chains).into_iter().zip(&process.tracks);
-        let finish =
-            |(track, (mut chain, data)): (usize, (Chain, &hetscope_trace::read::TrackData))| {
-                let (scan, is_main) =
-                    (&self.tracks[track], main == Some(self.first_track + track as TrackIndex));
-                let first = data
-                    .chunks
-                    .first()
-                    .map_or(process.start, |chunk| process.clock.time(chunk.contents.start));
-                let birth = self.threads.birth(track, first).filter(|_| !is_main);
-                let end = scan.ended.unwrap_or(process.end);
-                chain.begin(self.context.spool, SiteIndex::default(), end, end);
-                let start =
-                    if is_main { process.start } else { birth.map_or(first, |(_, time)| time) };
-                // A process whose main thread leaves early lasts as long as the others.
-                let main_left = main.is_some_and(|main| {
-                    self.tracks[(main - self.first_track) as usize].ended.is_some()
-                });
-                let is_final = is_main || (main_left && scan.latest.is_some());
-                Track { birth, is_final, ..chain.steps.finish(start) }
-            };
-        chains.enumerate().map(finish).collect()
-    }
-}
-
-pub fn process(
-    trace: &Trace,
-    context: &Context,
-    index: ProcessIndex,
-    totals: &Mutex<Totals>,
-    progress: Progress,
-) -> Scanned {
-    let (layout, sites, process) = (context.layout, context.sites, context.layout.process(index));
-    let definitions = &process.definitions;
-    let track_scan = |track| TrackScan {
-        is_queue: matches!(layout.kind(track), Some(TrackKind::Queue { .. })),
-        ..TrackScan::default()
-    };
-    let is_usual =
-        context.selection.is_all && !layout.tracks(index).any(|track| track_scan(track).is_queue);
-    let way = |&site: &SiteIndex| match sites.facts(site) {
-        facts if !is_usual || !facts.is_users => Way::Any,
-        facts if facts.is_mpi => Way::Mpi(site, facts.role),
-        // A process's only thread can wait for no other.
-        facts if process.tracks.len() == 1 && facts.role.is_plain_when_alone() => {
-            Way::Trivial(site)
-        }
-        _ => Way::Any,
-    };
-    let mut scan = Scan {
-        ways: sites.of_process(index as usize).iter().map(way).collect(),
-        context,
-        first_track: layout.tracks(index).start,
-        indices: sites.of_process(index as usize),
-        progress,
-        tracks: layout.tracks(index).map(track_scan).collect(),
-        chains: layout.tracks(index).map(|_| Chain::default()).collect(),
-        rank: Rank::new(context, index),
-        time: RankTime::new(process.start, process.end),
-        threads: Threads::new(context, index),
-        profile: Profile::new(sites),
-        device_done: None,
-        objects: Objects::default(),
-        mistakes: Mistakes::default(),
-        files: Files::default(),
-        heap: Heap::default(),
-        unfinished: Vec::new(),
-        damage: Vec::new(),
-    };
-    process.visit(&mut scan);
-    let lasts = (0..process.tracks.len()).map(|track| scan.last(track, process.end)).collect();
-    let mut tracks = scan.finish_tracks(index);
-    let (devices, queues) = device::scan(trace, context, index);
-    queues.into_iter().for_each(|(at, queue)| tracks[at] = queue);
-
-    let info = definitions.info.clone().unwrap_or_default();
-    let rank = definitions.rank.map(|rank| rank.rank);
-    let collectives = scan.rank.as_ref().map(Rank::collectives).unwrap_or_default();
-    if let Ok(mut totals) = totals.lock() {
-        totals.profile.merge(&scan.profile);
-        totals.devices.merge(devices);
-        scan.rank.inspect(|rank| rank.add_traffic(&mut totals.traffic));
-        totals.files.merge(scan.files);
-        if context.selection.filter.has_rank(rank) {
-            let is_whole = definitions.end.error == 0 && scan.damage.is_empty();
-            if is_whole
-                && definitions.end.ending == Ending::Exited
-                && trace.manifest.imported_from.is_none()
-            {
-                scan.mistakes.leak(scan.objects);
-            }
-            totals.mistakes.merge(scan.mistakes);
-            totals.heaps.add(
-                scan.heap,
-                rank,
-                info.pid,
-                is_whole && definitions.end.ending == Ending::Exited,
-            );
-        }
-        totals.damage.extend(scan.damage);
-    }
-
-    let functions = scan.profile.functions(sites);
-    let sum = |field: fn(&crate::report::Times) -> u64| {
-        functions.iter().fold(0, |sum, row| field(&row.times).saturating_add(sum))
-    };
-    let is_thread = |kind| matches!(kind, TrackKind::Thread { .. });
-    let row = ProcessRow {
-        rank,
-        pid: info.pid,
-        host: String::from_utf8_lossy(&info.host).into(),
-        program: String::from_utf8_lossy(&info.executable).into(),
-        threads: definitions.tracks.values().filter(|track| is_thread(track.kind)).count(),
-        thread_ids: definitions
-            .tracks
-            .values()
-            .filter_map(|track| match track.kind {
-                TrackKind::Thread { tid, .. } => Some(tid),
-                _ => None,
-            })
-            .collect(),
-        ending: definitions.end.ending,
-        start_ns: process.start,
-        duration_ns: process.end - process.start,
-        calls: sum(|times| times.calls),
-        traced_ns: sum(|times| times.self_ns),
-        functions,
-    };
-    Scanned {
-        row,
-        unfinished: scan.unfinished,
-        tracks,
-        lasts,
-        collectives,
-        time: rank.map(|_| scan.time),
-        busiest_calls: scan
-            .tracks
-            .iter()
-            .filter(|track| !track.is_queue)
-            .map(|track| track.calls)
-            .max()
-            .unwrap_or(0),
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use fastrand::Rng;
+use hetscope_analysis::sites::Sites;
 use hetscope_analysis::{Filter, cpu};
 use hetscope_trace::definition::*;
 use hetscope_trace::event::Point;
@@ -124,7 +125,7 @@ fn nothing_panics_and_every_number_is_one() {
             sampled += u32::from(report.samples > 0 && !report.energy.is_empty());
 
             let mut trace = Trace::open(folder.path()).unwrap();
-            let samples = hetscope_analysis::prepare(&mut trace, &filter, &()).samples;
+            let samples = Sites::name(&mut trace).samples;
             for event in 0..samples.events.len() {
                 cpu::folded(&trace, &samples, event, &filter);
             }

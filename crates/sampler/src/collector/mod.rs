@@ -207,12 +207,12 @@ impl Collector {
         let &Snapshot { pid, tid, time, weight, .. } = taken;
         self.meet(pid, tid, time);
         let (Some(id), Some(thread), Some(process)) =
-            (self.define(tid, time), self.threads.get_mut(&tid), self.processes.get(&pid))
+            (self.define(tid, time), self.threads.get_mut(&tid), self.processes.get_mut(&pid))
         else {
             return;
         };
         thread.tallies.entry(track).or_default().sampled += weight;
-        let stack = self.stacks.number(taken, &process.space, &mut self.batch.definitions);
+        let stack = self.stacks.number(taken, &mut process.space, &mut self.batch.definitions);
         self.batch.samples.push((track, time, Point::Sample { thread: id, stack, weight }));
     }
 

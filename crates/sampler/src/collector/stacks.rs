@@ -31,7 +31,7 @@ impl Stacks {
     pub fn number(
         &mut self,
         taken: &Snapshot,
-        space: &Space,
+        space: &mut Space,
         out: &mut Vec<Definition>,
     ) -> StackId {
         self.places.clear();
@@ -65,7 +65,13 @@ impl Stacks {
     }
 
     /// Returns whether it came to the outermost frame.
-    fn walk(&mut self, mut walk: Walk, pid: u32, space: &Space, out: &mut Vec<Definition>) -> bool {
+    fn walk(
+        &mut self,
+        mut walk: Walk,
+        pid: u32,
+        space: &mut Space,
+        out: &mut Vec<Definition>,
+    ) -> bool {
         for depth in 0..MAX_DEPTH {
             let Some((image, offset)) = space.find(walk.address()) else {
                 if depth == 0 {
@@ -76,7 +82,7 @@ impl Stacks {
             let code = self.images.code(image, pid, out);
             let address = code.address(offset);
             self.places.push(Place { module: code.module, address });
-            match walk.step(code.tables.as_mut(), address) {
+            match walk.step(code.tables.as_mut(), address, &mut |at| space.constant(pid, at)) {
                 Outcome::Caller => {}
                 outcome => return outcome == Outcome::Outermost,
             }

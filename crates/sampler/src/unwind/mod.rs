@@ -15,6 +15,9 @@ use crate::arch::{FRAME_POINTER, PROGRAM_COUNTER, Registers, STACK_POINTER};
 
 const WORD: u64 = 8;
 
+/// Reads a word of the process that never changes. The agent's stubs keep return addresses in such.
+pub type Memory<'a> = &'a mut dyn FnMut(u64) -> Option<u64>;
+
 pub struct Walk<'a> {
     registers: Registers,
     /// The stack, from the address `start` upwards.
@@ -48,10 +51,10 @@ impl<'a> Walk<'a> {
     }
 
     /// `address` is the frame's, as the file with these tables counts addresses.
-    pub fn step(&mut self, tables: Option<&mut Tables>, address: u64) -> Outcome {
+    pub fn step(&mut self, tables: Option<&mut Tables>, address: u64, memory: Memory) -> Outcome {
         let (caller, is_signal) = match tables.and_then(|tables| tables.rule(address)) {
             Some((rule, _)) if is_outermost(rule) => return Outcome::Outermost,
-            Some((rule, section)) => (self.by_rule(rule, &section), rule.is_signal),
+            Some((rule, section)) => (self.by_rule(rule, &section, memory), rule.is_signal),
             // The ABI's mark of the outermost frame, which in the loader has no tables.
             None if self.registers.get(FRAME_POINTER) == Some(0) => return Outcome::Outermost,
             None => (self.by_frame_pointer(), false),
@@ -66,12 +69,12 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn by_rule(&self, rule: &Rule, section: &Section) -> Option<Registers> {
+    fn by_rule(&self, rule: &Rule, section: &Section, memory: Memory) -> Option<Registers> {
         let end = match &rule.frame_end {
             &CfaRule::RegisterAndOffset { register, offset } => {
                 self.registers.get(register)?.wrapping_add_signed(offset)
             }
-            CfaRule::Expression(expression) => self.evaluate(expression, section, None)?,
+            CfaRule::Expression(expression) => self.evaluate(expression, section, None, memory)?,
         };
         let mut caller = self.registers;
         caller.set(STACK_POINTER, end);
@@ -81,9 +84,13 @@ impl<'a> Walk<'a> {
                 &RegisterRule::ValOffset(offset) => Some(end.wrapping_add_signed(offset)),
                 &RegisterRule::Register(other) => self.registers.get(other),
                 RegisterRule::Expression(expression) => {
-                    self.evaluate(expression, section, Some(end)).and_then(|at| self.read(at))
+                    let at = self.evaluate(expression, section, Some(end), memory);
+                    let is_stub = *register == PROGRAM_COUNTER && !rule.is_signal;
+                    at.and_then(|at| {
+                        if is_stub { self.read(at).or_else(|| memory(at)) } else { self.read(at) }
+                    })
                 }
-                RegisterRule::ValExpression(it) => self.evaluate(it, section, Some(end)),
+                RegisterRule::ValExpression(it) => self.evaluate(it, section, Some(end), memory),
                 _ => None,
             };
             match value {
@@ -112,6 +119,7 @@ impl<'a> Walk<'a> {
         expression: &UnwindExpression<usize>,
         section: &Section,
         frame_end: Option<u64>,
+        memory: Memory,
     ) -> Option<u64> {
         let encoding = Encoding { address_size: WORD as u8, format: Format::Dwarf32, version: 4 };
         let mut evaluation = expression.get(section).ok()?.evaluation(encoding);
@@ -119,16 +127,18 @@ impl<'a> Walk<'a> {
         frame_end.into_iter().for_each(|end| evaluation.set_initial_value(end));
         let mut state = evaluation.evaluate();
         loop {
-            state = match state.ok()? {
-                EvaluationResult::Complete => break,
-                EvaluationResult::RequiresMemory { address, size: 8, .. } => {
-                    evaluation.resume_with_memory(Value::Generic(self.read(address)?))
-                }
-                EvaluationResult::RequiresRegister { register, .. } => {
-                    evaluation.resume_with_register(Value::Generic(self.registers.get(register)?))
-                }
-                _ => return None,
-            };
+            state =
+                match state.ok()? {
+                    EvaluationResult::Complete => break,
+                    EvaluationResult::RequiresMemory { address, size: 8, .. } => {
+                        evaluation.resume_with_memory(Value::Generic(self.read(address)?))
+                    }
+                    EvaluationResult::RequiresMemory { address, size: 4, .. } => evaluation
+                        .resume_with_memory(Value::Generic((memory(address)? as u32).into())),
+                    EvaluationResult::RequiresRegister { register, .. } => evaluation
+                        .resume_with_register(Value::Generic(self.registers.get(register)?)),
+                    _ => return None,
+                };
         }
         match evaluation.as_result().first()?.location {
             Location::Address { address } => Some(address),

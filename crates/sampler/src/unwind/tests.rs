@@ -35,9 +35,12 @@ fn frame_pointers_are_followed_upwards_only() {
         let stack = bytes(&[START + 2 * WORD, 21, last, 31]);
         let mut walk = Walk::new(registers(start), &stack);
         for caller in [20, 30] {
-            assert_eq!((walk.step(None, 0), walk.address()), (Outcome::Caller, caller));
+            assert_eq!(
+                (walk.step(None, 0, &mut |_| None), walk.address()),
+                (Outcome::Caller, caller)
+            );
         }
-        assert_eq!(walk.step(None, 0), outcome);
+        assert_eq!(walk.step(None, 0, &mut |_| None), outcome);
     }
 }
 
@@ -76,7 +79,9 @@ fn any_stack_and_registers_are_survived_with_sound_and_damaged_tables() {
             let stack = bytes(&stack);
             let mut walk = Walk::new(registers(values), &stack[..stack.len().saturating_sub(cut)]);
             let mut tables = tables.borrow_mut();
-            let step = |_: &u32| walk.step(Some(&mut tables), walk.address()) == Outcome::Caller;
+            let step = |_: &u32| {
+                walk.step(Some(&mut tables), walk.address(), &mut |_| None) == Outcome::Caller
+            };
             steps.set(steps.get() + (0..512).take_while(step).count());
             Ok(())
         });

@@ -13,7 +13,9 @@ pub trait Visitor {
     /// A call is shown when it ends, so after the calls inside it.
     fn call(&mut self, track: usize, call: &Call);
     /// A call begins that has others inside it, or was under way where reading began.
-    fn begin(&mut self, _track: usize, _site: SiteId) {}
+    fn begin(&mut self, _track: usize, _call: &Call) {}
+    /// The sum of a chunk's short calls from one site, which have no place on the timeline.
+    fn counted(&mut self, _track: usize, _calls: &Call) {}
     fn note(&mut self, _track: usize, _note: Note) {}
     fn point(&mut self, _track: usize, _time: u64, _point: Point) {}
     /// A chunk could not be read, and its events are left out.
@@ -187,8 +189,8 @@ impl CallStack {
         let Some(ticks) = end_ticks(head, body) else {
             if let Some(note) = Note::decode(head, body) {
                 visitor.note(self.track, note);
-            } else if head.kind() == Kind::STOPPED {
-                self.abandon_above(0, visitor);
+            } else {
+                self.take_timeless(head, body, visitor);
             }
             return None;
         };
@@ -200,7 +202,8 @@ impl CallStack {
         match (head.kind(), body) {
             (Kind::BEGIN, [_, arguments @ ..]) => self.push(site, ticks, arguments, visitor),
             (Kind::END, [_, arguments @ ..]) => {
-                self.close(Some((site, arguments)), time, Outcome::Returned, visitor);
+                let last_word = Some((site, arguments)).filter(|_| site != SiteId(0));
+                self.close(last_word, time, Outcome::Returned, visitor);
             }
             (Kind::LEFT, _) => self.close(None, time, Outcome::Left, visitor),
             (Kind::POLLS, &[start, _, count, busy, ..]) => {
@@ -216,6 +219,23 @@ impl CallStack {
             }
         }
         None
+    }
+
+    fn take_timeless(&mut self, head: Head, body: &[u64], visitor: &mut impl Visitor) {
+        let clock = self.clock;
+        match (head.kind(), body, self.open.last_mut()) {
+            (Kind::STOPPED, ..) => self.abandon_above(0, visitor),
+            (Kind::HIDDEN, &[ticks, ..], Some(parent)) => {
+                parent.children_ns = parent.children_ns.saturating_add(clock.duration(ticks));
+            }
+            (Kind::COUNTED, &[start, end, count, total, own, ..], _) => {
+                let span = self.leaf(SiteId(head.id()), clock.time(start), clock.time(end), &[]);
+                let (total_ns, self_ns) = (clock.duration(total), clock.duration(own));
+                let outcome = Outcome::Counted;
+                visitor.counted(self.track, &Call { total_ns, self_ns, count, outcome, ..span });
+            }
+            _ => {}
+        }
     }
 
     #[inline(always)]
@@ -246,8 +266,12 @@ impl CallStack {
         // One more than the limit is the call that had no record when its process died.
         if self.open.len() <= MAX_DEPTH {
             let arguments = std::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
+            let start = self.clock.time(start_ticks);
+            visitor.begin(
+                self.track,
+                &Call { outcome: Outcome::Unfinished, ..self.leaf(site, start, start, given) },
+            );
             self.open.push(OpenCall { site, start_ticks, children_ns: 0, arguments });
-            visitor.begin(self.track, site);
         }
     }
 

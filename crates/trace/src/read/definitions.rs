@@ -38,6 +38,7 @@ pub struct Definitions {
     pub wholes: BTreeMap<SeriesId, SeriesId>,
     pub devices: BTreeMap<u32, Device<'static>>,
     pub meters: BTreeMap<SeriesId, Meter<'static>>,
+    pub shortest_ns: Option<u64>,
 }
 
 /// One side of a communicator.
@@ -51,6 +52,11 @@ pub struct Group {
 impl Group {
     pub fn size(&self) -> u32 {
         self.size
+    }
+
+    /// Each member's world rank, unless it has none.
+    pub fn members(&self) -> impl Iterator<Item = Option<u32>> {
+        (0..self.size).map(|member| self.world_rank(member.into()))
     }
 
     /// The world rank of a member, unless it has none.
@@ -91,6 +97,7 @@ impl Definitions {
             Definition::End(end) => self.end = end,
             Definition::Device(device) => drop(self.devices.insert(device.number, device)),
             Definition::Meter(meter) => drop(self.meters.insert(meter.series, meter)),
+            Definition::Shortest(ns) => self.shortest_ns = Some(ns),
             Definition::Notice(text) => drop(self.notices.insert(text.into())),
             Definition::Sampling(sampling) => self.sampling = Some(sampling),
             Definition::Sampled(thread) => drop(self.sampled.insert(thread.id, thread)),
@@ -105,6 +112,7 @@ impl Definitions {
         let mut all: Vec<_> = self.info.iter().cloned().map(Definition::Process).collect();
         all.push(Definition::End(self.end));
         all.extend(self.rank.map(Definition::Rank));
+        all.extend(self.shortest_ns.map(Definition::Shortest));
         all.extend(self.clock.iter().copied().map(Definition::Clock));
         all.extend(self.notices.iter().map(|text| Definition::Notice(text.into())));
         all.extend(self.functions.values().cloned().map(Definition::Function));

@@ -8,7 +8,7 @@ use zerocopy::IntoBytes;
 
 use super::chunks::open_file;
 use crate::definition::End;
-use crate::layout::OVERFLOW;
+use crate::layout::{OVERFLOW, SIZE_CAP_ERROR};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Loss {
@@ -41,6 +41,7 @@ impl fmt::Display for Loss {
         write!(out, "{} events were lost, because ", self.events)?;
         match self.error {
             0 => write!(out, "calls nested too deeply"),
+            SIZE_CAP_ERROR => write!(out, "the trace reached its --max-size"),
             error => write!(
                 out,
                 "recording stopped: {}; make room or raise the limit, write elsewhere with -o, \

@@ -7,14 +7,17 @@ use std::io::ErrorKind::NotFound;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use zerocopy::FromZeros;
+
 use super::chunks::{self, Chunk, ChunkLoader, Scan, Source, Stored, open_file};
 use super::snapshot::{self, Snapshot, Tail};
 use super::{ClockMap, Cursor, Definitions, Visitor};
 use crate::chunk::{ChunkKind, Contents};
 use crate::columns::Unpacker;
-use crate::definition::{Definition, Ending, TrackId, TrackKind};
+use crate::definition::{Definition, Ending, SiteId, TrackId, TrackKind};
 use crate::layout::{LOG_EXTENSION, PACK_EXTENSION, RING_EXTENSION};
 use crate::record::{Head, Kind};
+use crate::thin::{self, Class, Thinner};
 use crate::{TraceError, Warning};
 
 pub struct Process {
@@ -195,6 +198,24 @@ impl Process {
             .into_iter()
             .map(|(id, chunks)| TrackData { id, chunks: chunks.into_values().collect() })
             .collect();
+    }
+
+    /// Does for the chunks that were still in the ring what the agent has done for the others.
+    pub fn thin_tails(&mut self) {
+        let definitions = &self.definitions;
+        let points = definitions.clock.first().zip(definitions.clock.last());
+        let Some((ns, (&first, &last))) = definitions.shortest_ns.zip(points) else { return };
+        let Ok(mut thinner) = Thinner::new_box_zeroed() else { return };
+        let class = |site| {
+            let function = definitions.stack(SiteId(site)).0;
+            function.map_or(Class::KEPT, |function| Class::of(function.role, &function.api))
+        };
+        for chunk in self.tracks.iter_mut().flat_map(|track| &mut track.chunks) {
+            if let Source::Memory(words) = &mut chunk.source {
+                *words = thinner.thin(words, thin::ticks_in(ns, first, last), class).to_vec();
+                chunk.contents.unpacked_bytes = size_of_val(words.as_slice()) as u32;
+            }
+        }
     }
 
     /// Empty if its definition is lost.

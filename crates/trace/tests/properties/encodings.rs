@@ -1,7 +1,7 @@
 //! Each value decodes to what was encoded.
 
 use hetscope_trace::definition::*;
-use hetscope_trace::event::{MAX_TEXT_BYTES, Note, Point};
+use hetscope_trace::event::{Act, MAX_TEXT_BYTES, Message, Note, Point};
 use hetscope_trace::read::Definitions;
 use hetscope_trace::record::{Head, Kind};
 use hetscope_trace::role::Role;
@@ -10,8 +10,11 @@ use proptest::prelude::*;
 
 use crate::{seeded, word};
 
-pub fn notes(text: &[u8], [a, b, c, d]: [u64; 4]) -> [Note<'_>; 4] {
+pub fn notes(text: &[u8], [a, b, c, d]: [u64; 4]) -> [Note<'_>; 5] {
+    let acts = [Act::Send, Act::Receive, Act::PrepareSend, Act::PrepareReceive, Act::Arrive];
+    let (act, comm) = (acts[d as usize % acts.len()], c as u32);
     [
+        Note::Message(Message { act, request: a, comm, peer: b as i64, tag: c as i64, bytes: d }),
         Note::Completed { request: a, peer: b as i64, tag: c as i64, bytes: d },
         Note::Cancelled { request: a },
         Note::Started { request: b },
@@ -19,13 +22,14 @@ pub fn notes(text: &[u8], [a, b, c, d]: [u64; 4]) -> [Note<'_>; 4] {
     ]
 }
 
-pub fn points(id: u32, value: u64) -> [Point; 5] {
+pub fn points(id: u32, value: u64) -> [Point; 6] {
     [
         Point::ThreadEnd,
         Point::Sample { thread: SampledId(id), stack: StackId(!id), weight: value },
         Point::Counter { series: SeriesId(id), value: value as i64 as f64 / 8.0 },
         Point::Frame { surface: value },
         Point::Mark { label: LabelId(id) },
+        Point::Recording { is_on: id.is_multiple_of(2) },
     ]
 }
 
@@ -112,6 +116,7 @@ pub fn definitions() -> impl Strategy<Value = Vec<Definition<'static>>> {
                     sampled: d,
                 }),
                 Definition::Part(Part { series: SeriesId(id), whole: SeriesId(other) }),
+                Definition::Shortest(a),
             ]
         },
     )

@@ -7,6 +7,7 @@ mod growing;
 mod nonsense;
 mod round_trip;
 mod seen;
+mod thinning;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

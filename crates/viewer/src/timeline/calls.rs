@@ -8,7 +8,7 @@ use hetscope_trace::Warning;
 use hetscope_trace::definition::{CommId, SiteId};
 use hetscope_trace::event::{Call, Note, Outcome};
 use hetscope_trace::read::{Definitions, Visitor};
-use hetscope_trace::role::{ANY, NOBODY, Role, unpack_block};
+use hetscope_trace::role::{ANY, NOBODY, REAL_SUFFIX, Role, unpack_block};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -101,14 +101,25 @@ impl Visitor for Picker {
 }
 
 fn arguments(definitions: &Definitions, site: SiteId, found: &Found) -> Vec<(String, String)> {
-    let names = definitions.stack(site).0.map_or("", |function| &function.arguments);
+    let (names, role) =
+        definitions.stack(site).0.map_or(("", Role::PLAIN), |it| (&it.arguments, it.role));
     let values = found.arguments.iter().copied().chain(std::iter::repeat(0));
     let named: Vec<_> = names.split_terminator(',').zip(values).collect();
     let comm = named.iter().find(|(name, _)| *name == "comm").map(|&(_, id)| CommId(id as u32));
     let peers = comm.and_then(|comm| definitions.peers(comm)).map(|(_, peers)| peers);
     let show = |&(name, value): &(&str, u64)| {
+        if let Some(name) = name.strip_suffix(REAL_SUFFIX) {
+            return Some((name.into(), format!("{:?}", f64::from_bits(value))));
+        }
         let text = match (name, value as i64) {
-            ("error" | "request" | "timed" | "any" | "event", 0) | ("launch", _) => return None,
+            (_, number) if role == Role::FUNCTION && i32::try_from(number).is_ok() => {
+                number.to_string()
+            }
+            _ if role == Role::FUNCTION => format!("{value:#x}"),
+            ("error" | "request" | "timed" | "any" | "event" | "skipped" | "partitions", 0) => {
+                return None;
+            }
+            ("launch" | "team" | "kind", _) => return None,
             ("grid_y" | "grid_z", _) | ("grid_x" | "block" | "registers" | "shared_bytes", 0) => {
                 return None;
             }
@@ -132,7 +143,7 @@ fn arguments(definitions: &Definitions, site: SiteId, found: &Found) -> Vec<(Str
             }
             _ => format!("{value:#x}"),
         };
-        Some((name.replace('_', " "), text))
+        Some((if role == Role::FUNCTION { name.into() } else { name.replace('_', " ") }, text))
     };
     // A run of polls keeps no arguments.
     let is_known = found.call.outcome != Outcome::Polled;
@@ -176,8 +187,10 @@ impl Timeline<'_> {
         {
             found = end;
         }
-        // One that never returned has its arguments only where it began.
-        if !matches!(found.call.outcome, Outcome::Returned | Outcome::Polled)
+        // One that never returned, or kept its first arguments, has them only where it began.
+        let is_blank =
+            found.arguments.iter().all(|&word| word == 0) && found.call.outcome != Outcome::Polled;
+        if (is_blank || !matches!(found.call.outcome, Outcome::Returned | Outcome::Polled))
             && let Some(first) = self.chunks_in(at.track, &(start..start)).find_map(piece)
         {
             found.arguments = first.arguments;
@@ -203,7 +216,7 @@ impl Timeline<'_> {
             calls: call.count,
             outcome: match call.outcome {
                 Outcome::Returned => "returned",
-                Outcome::Polled => "polled",
+                Outcome::Polled | Outcome::Counted => "polled",
                 Outcome::Left => "left",
                 Outcome::Unfinished => "unfinished",
                 Outcome::Unknown => "unknown",

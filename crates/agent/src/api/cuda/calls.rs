@@ -13,7 +13,7 @@ use super::cupti::{API_ENTER, CallbackData, DOMAIN_DRIVER_API, DOMAIN_RUNTIME_AP
 use super::state;
 use crate::arch::{Caller, CallerRegisters};
 use crate::device::{Names, lock};
-use crate::lane::spans::{self, DEVICE_CALL, Outcome};
+use crate::lane::spans::{self, DEVICE_CALL, Origin, Outcome, Which};
 use crate::site;
 
 /// `cudaErrorNotReady` and `CUDA_ERROR_NOT_READY`.
@@ -167,7 +167,7 @@ fn enter(domain: u32, id: u32, data: &CallbackData, caller: Caller) -> u32 {
         Kind::Launch => (data.correlation, 3),
         _ => (0, site::USER_FRAMES),
     };
-    spans::begin(DEVICE_CALL, function, caller, user_frames, &[0, launch.into()]);
+    spans::begin(DEVICE_CALL, function, caller, Origin::Caller(user_frames), &[0, launch.into()]);
     launch
 }
 
@@ -186,7 +186,7 @@ fn exit(domain: u32, id: u32, data: &CallbackData, caller: Caller) {
         NOT_READY => Outcome::FoundNothing,
         _ => Outcome::Ended(Some(function), &arguments),
     };
-    spans::end(DEVICE_CALL, caller, outcome);
+    spans::end(Which::Tagged(DEVICE_CALL), caller, outcome);
 }
 
 #[cfg(test)]

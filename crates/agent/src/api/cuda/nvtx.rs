@@ -16,7 +16,7 @@ use super::state;
 use crate::arch::{Caller, CallerRegisters};
 use crate::call::peek;
 use crate::device::{self, Activity, Names, Tracks, lock};
-use crate::lane::spans::{self, Outcome, Tag};
+use crate::lane::spans::{self, Origin, Outcome, Tag, Which};
 use crate::{clock, site, system};
 
 const CALLBACKS_TABLE: u32 = 1;
@@ -106,12 +106,18 @@ fn register(name: Name) -> usize {
 }
 
 fn push(domain: usize, name: Name, caller: Caller) -> usize {
-    spans::begin(Tag::of_ranges(domain as u32), name.function(), caller, site::USER_FRAMES, &[]);
+    spans::begin(
+        Tag::of_ranges(domain as u32),
+        name.function(),
+        caller,
+        Origin::Caller(site::USER_FRAMES),
+        &[],
+    );
     NO_TRACKING
 }
 
 fn pop(domain: usize, caller: Caller) -> usize {
-    spans::end(Tag::of_ranges(domain as u32), caller, Outcome::Ended(None, &[]));
+    spans::end(Which::Tagged(Tag::of_ranges(domain as u32)), caller, Outcome::Ended(None, &[]));
     NO_TRACKING
 }
 
@@ -123,7 +129,9 @@ fn mark(domain: usize, name: Name, caller: Caller) -> usize {
 
 fn start(name: Name, caller: Caller) -> usize {
     let function = name.function();
-    let site = site::of_call(function, caller, site::USER_FRAMES).unwrap_or(function);
+    let placed =
+        (function != site::EXCLUDED).then(|| site::of_call(function, caller, site::USER_FRAMES));
+    let site = placed.and_then(Result::ok).unwrap_or(function);
     let Known { open, last_id, .. } = &mut *lock(&state().ranges.known);
     *last_id += 1;
     open.insert(*last_id, (site, clock::ticks()));

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
 use hetscope_trace::definition::{CommId, Communicator, Definition, Members, Rank, RankRun};
 
 use super::library::{Query, library};
+use super::neighbours::Neighbours;
 use crate::process::PROCESS;
 use crate::{config, lane};
 
@@ -21,6 +22,10 @@ pub struct Comm {
     rank: AtomicU32,
     /// The size of the group that it exchanges data with.
     peers: AtomicU32,
+    /// Its collectives since the last one that was recorded.
+    skipped: AtomicU64,
+    /// Null, or a box that has been leaked.
+    neighbours: AtomicPtr<Neighbours>,
 }
 
 impl Comm {
@@ -35,6 +40,18 @@ impl Comm {
 
     pub fn peers(&self) -> usize {
         self.peers.load(Relaxed) as usize
+    }
+
+    pub fn skip(&self, collectives: u64) {
+        self.skipped.fetch_add(collectives, Relaxed);
+    }
+
+    pub fn neighbours(&self, ask: impl FnOnce() -> Neighbours) -> &'static Neighbours {
+        if self.neighbours.load(Acquire).is_null() {
+            self.neighbours.store(Box::into_raw(Box::new(lane::muted(ask))), Release);
+        }
+        // SAFETY: it has just been set, and is reset only when the handle is given out anew.
+        unsafe { &*self.neighbours.load(Acquire) }
     }
 }
 
@@ -54,7 +71,27 @@ struct Registry {
 }
 
 static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { comms: BTreeMap::new(), siblings: BTreeMap::new(), defined: 0 });
+    Mutex::new(Registry { comms: BTreeMap::new(), siblings: BTreeMap::new(), defined: WORLD.0 });
+
+const WORLD: CommId = CommId(1);
+/// The latest session, for a program that has no `MPI_COMM_WORLD`.
+static SESSION: AtomicUsize = AtomicUsize::new(0);
+
+impl Registry {
+    /// Gives the description the next key of its family.
+    fn name(&mut self, parent_key: u64, description: &mut Description) {
+        let sides = description.sides.each_ref().map(|side| hash(&side));
+        let family = hash(&(parent_key, sides[0].wrapping_add(sides[1])));
+        let nth = self.siblings.entry(family).or_default();
+        *nth += 1;
+        description.key = hash(&(family, *nth));
+    }
+
+    fn next_id(&mut self) -> CommId {
+        self.defined += 1;
+        CommId(self.defined)
+    }
+}
 
 /// The last handle seen with each hash.
 static RECENT: [AtomicPtr<Comm>; 1024] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 1024];
@@ -71,11 +108,44 @@ fn cached(handle: usize) -> Option<&'static Comm> {
     (comm.handle == handle && comm.id() != 0).then_some(comm)
 }
 
-/// The communicator's id, or 0. This asks MPI nothing, so the handle may be invalid.
+/// This asks MPI nothing, so the handle may be invalid, or that of a window or a file.
+#[inline(always)]
+pub fn find(register: usize) -> Option<&'static Comm> {
+    let handle = library().abi.handle(register);
+    cached(handle).or_else(|| registered(handle))
+}
+
+/// The same for its id, or 0.
 #[inline(always)]
 pub fn id(register: usize) -> u64 {
-    let handle = library().abi.handle(register);
-    cached(handle).or_else(|| registered(handle)).map_or(0, Comm::id)
+    find(register).map_or(0, Comm::id)
+}
+
+/// Its id, and the number of collectives that have been skipped, which starts anew.
+#[inline(always)]
+pub fn begin_collective(register: usize) -> (u64, u64) {
+    find(register).map_or((0, 0), |comm| match comm.skipped.load(Relaxed) {
+        0 => (comm.id(), 0),
+        _ => (comm.id(), comm.skipped.swap(0, Relaxed)),
+    })
+}
+
+/// A copy with no handle, for a persistent collective: those may start in any order.
+pub fn derive(parent: &Comm) -> u64 {
+    let derived = REGISTRY.lock().ok().and_then(|mut registry| {
+        let mut description = registry.comms.get(&parent.handle)?.1.clone();
+        registry.name(description.key, &mut description);
+        Some((registry.next_id(), description))
+    });
+    derived.inspect(|(id, description)| write(*id, description)).map_or(0, |(id, _)| id.0.into())
+}
+
+/// # Safety
+/// The session has just been made.
+pub unsafe fn use_session(session: usize) {
+    SESSION.store(session, Relaxed);
+    // SAFETY: there is a world group now.
+    unsafe { known(library().world) };
 }
 
 #[cold]
@@ -91,9 +161,8 @@ fn registered(handle: usize) -> Option<&'static Comm> {
 /// A call has just accepted the handle.
 #[inline(always)]
 pub unsafe fn known(register: usize) -> Option<&'static Comm> {
-    let handle = library().abi.handle(register);
     // SAFETY: up to the caller.
-    cached(handle).or_else(|| registered(handle)).or_else(|| unsafe { define(handle, None, false) })
+    find(register).or_else(|| unsafe { define(library().abi.handle(register), None, false) })
 }
 
 /// Defines a communicator made from `parent`. A copy is not asked for its members: they are
@@ -127,25 +196,22 @@ pub unsafe fn define(handle: usize, parent: Option<usize>, is_copy: bool) -> Opt
         };
         // The two sides of a new intercommunicator have different parents.
         let is_bridge = !is_copy && !description.sides[1].is_empty();
-        let sides = description.sides.each_ref().map(|side| hash(&side));
-        let family =
-            hash(&(if is_bridge { 0 } else { parent_key }, sides[0].wrapping_add(sides[1])));
-        let nth = registry.siblings.entry(family).or_default();
-        *nth += 1;
-        description.key = hash(&(family, *nth));
+        registry.name(if is_bridge { 0 } else { parent_key }, &mut description);
 
-        registry.defined += 1;
+        let id = if handle == library.world { WORLD } else { registry.next_id() };
         let comm =
             existing.unwrap_or_else(|| Box::leak(Box::new(Comm { handle, ..Comm::default() })));
         let peers = description.sides.iter().rfind(|side| !side.is_empty());
         comm.peers.store(peers.map_or(0, |runs| runs.iter().map(|run| run.count).sum()), Relaxed);
         comm.rank.store(description.rank, Relaxed);
-        comm.id.store(registry.defined, Relaxed);
+        comm.skipped.store(0, Relaxed);
+        comm.neighbours.store(std::ptr::null_mut(), Relaxed);
+        comm.id.store(id.0, Relaxed);
         registry.comms.insert(handle, (comm, description.clone()));
-        Some((comm, Some(CommId(registry.defined)), description))
+        Some((comm, Some(id), description))
     })?;
     if let Some(id) = id {
-        write(id, &description, handle == library.world);
+        write(id, &description);
     }
     Some(comm)
 }
@@ -163,13 +229,14 @@ fn hash(value: &impl Hash) -> u64 {
     hasher.finish()
 }
 
-fn write(id: CommId, description: &Description, is_world: bool) {
+fn write(id: CommId, description: &Description) {
     /// Keeps each definition within the room in the ring's header.
     const RUNS_AT_ONCE: usize = 1024;
 
     let _ = PROCESS.locked(|shared| {
-        if is_world {
+        if id == WORLD {
             let size = description.sides[0].iter().map(|run| run.count).sum();
+            PROCESS.ranks.store(size, Relaxed);
             let job = config::variable("PMIX_NAMESPACE").map_or(0, |name| hash(&name));
             shared.define(&Definition::Rank(Rank { rank: description.rank, size, job }))?;
         }
@@ -198,12 +265,22 @@ unsafe fn describe(handle: usize) -> Option<Description> {
             library.ask(query, [of, &raw mut result as usize]).then_some(result)
         };
         let free = |mut group: usize| library.ask(Query::GroupFree, [&raw mut group as usize]);
-        let members = |query| {
-            let group = get(query, handle)?;
+        let world_group = || {
+            let (mut is_initialised, mut group) = (0_i32, 0_usize);
+            library.ask(Query::IsInitialised, [&raw mut is_initialised as usize]);
+            let (session, name) = (SESSION.load(Relaxed), c"mpi://WORLD".as_ptr() as usize);
+            match is_initialised != 0 || session == 0 {
+                true => get(Query::CommGroup, library.world),
+                false => library
+                    .ask(Query::GroupOfSet, [session, name, &raw mut group as usize])
+                    .then_some(group),
+            }
+        };
+        let members = |group: usize| {
             let own: Vec<i32> = (0..get(Query::GroupSize, group)? as i32).collect();
             let mut ranks = own.clone();
             if handle != library.world {
-                let world = get(Query::CommGroup, library.world)?;
+                let world = world_group()?;
                 let (from, to) = (own.as_ptr() as usize, ranks.as_mut_ptr() as usize);
                 library.ask(Query::GroupTranslate, [group, own.len(), from, world, to]);
                 free(world);
@@ -211,11 +288,20 @@ unsafe fn describe(handle: usize) -> Option<Description> {
             free(group);
             Some(RankRun::compress(&ranks))
         };
+        if handle == library.world {
+            let group = world_group()?;
+            let rank = get(Query::GroupRank, group)? as u32;
+            return Some(Description { key: 0, rank, sides: [members(group)?, Vec::new()] });
+        }
         let remote = match get(Query::CommIsInter, handle)? {
             0 => Vec::new(),
-            _ => members(Query::CommRemoteGroup)?,
+            _ => members(get(Query::CommRemoteGroup, handle)?)?,
         };
         let rank = get(Query::CommRank, handle)? as u32;
-        Some(Description { key: 0, rank, sides: [members(Query::CommGroup)?, remote] })
+        Some(Description {
+            key: 0,
+            rank,
+            sides: [members(get(Query::CommGroup, handle)?)?, remote],
+        })
     }
 }

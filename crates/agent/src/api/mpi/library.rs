@@ -21,6 +21,8 @@ pub struct Abi {
     /// `MPI_STATUS_IGNORE`, which is also `MPI_STATUSES_IGNORE`.
     pub no_status: usize,
     pub status_bytes: usize,
+    /// `MPI_CART`
+    pub grid: i32,
     error_in_status: u64,
     error_truncated: u64,
     /// The bits of an error code that hold its class.
@@ -33,6 +35,7 @@ const OPEN_MPI: Abi = Abi {
     in_place: 1,
     no_status: 0,
     status_bytes: 24,
+    grid: 1,
     error_in_status: 18,
     error_truncated: 15,
     error_class: u64::MAX,
@@ -44,6 +47,7 @@ const MPICH: Abi = Abi {
     in_place: usize::MAX,
     no_status: 1,
     status_bytes: 20,
+    grid: 2,
     error_in_status: 17,
     error_truncated: 14,
     error_class: 0x7f,
@@ -136,9 +140,20 @@ pub enum Query {
     GroupSize,
     GroupTranslate,
     GroupFree,
+    GroupRank,
+    IsInitialised,
+    Topology,
+    Dimensions,
+    Shift,
+    Degree,
+    Edges,
+    DegreesOfGraph,
+    EdgesOfGraph,
+    /// Only a library with sessions has it.
+    GroupOfSet,
 }
 
-const QUERIES: [&CStr; 8] = [
+const QUERIES: [&CStr; 18] = [
     c"PMPI_Type_size_x",
     c"PMPI_Comm_rank",
     c"PMPI_Comm_test_inter",
@@ -147,6 +162,16 @@ const QUERIES: [&CStr; 8] = [
     c"PMPI_Group_size",
     c"PMPI_Group_translate_ranks",
     c"PMPI_Group_free",
+    c"PMPI_Group_rank",
+    c"PMPI_Initialized",
+    c"PMPI_Topo_test",
+    c"PMPI_Cartdim_get",
+    c"PMPI_Cart_shift",
+    c"PMPI_Graph_neighbors_count",
+    c"PMPI_Graph_neighbors",
+    c"PMPI_Dist_graph_neighbors_count",
+    c"PMPI_Dist_graph_neighbors",
+    c"PMPI_Group_from_session_pset",
 ];
 
 pub struct Library {
@@ -173,7 +198,8 @@ impl Library {
         let data = |name| symbol(libc::RTLD_DEFAULT, name).or_else(|| symbol(scope, name));
         let mut queries = [0; QUERIES.len()];
         for (address, name) in queries.iter_mut().zip(QUERIES) {
-            *address = symbol(scope, name)?;
+            *address = symbol(scope, name)
+                .or((name == QUERIES[Query::GroupOfSet as usize]).then_some(0))?;
         }
         if symbol(scope, c"ompi_mpi_comm_world").is_some() {
             let (world, no_comm) = (data(c"ompi_mpi_comm_world")?, data(c"ompi_mpi_comm_null")?);
@@ -201,13 +227,19 @@ impl Library {
     /// # Safety
     /// A call has just accepted both.
     #[inline(always)]
-    pub unsafe fn bytes(&self, count: usize, datatype: usize) -> u64 {
-        let (count, mut size) = (count as i32, 0_u64);
+    pub unsafe fn bytes(&self, count: u64, datatype: usize) -> u64 {
+        let mut size = 0_u64;
         // SAFETY: with no elements the datatype may be null, and otherwise it is valid.
         let is_known =
             count > 0 && unsafe { self.ask(Query::TypeSize, [datatype, &raw mut size as usize]) };
-        if is_known { size.wrapping_mul(count as u64) } else { 0 }
+        if is_known { size.wrapping_mul(count) } else { 0 }
     }
+}
+
+/// A count that came in a register.
+#[inline(always)]
+pub fn elements(register: usize, is_large: bool) -> u64 {
+    (if is_large { register as i64 } else { (register as i32).into() }).max(0) as u64
 }
 
 /// Binds all MPI functions, if the program has loaded a library by now.

@@ -1,9 +1,10 @@
 //! Shapes for sends, receives and probes. Each reads its results only after success.
 
+use hetscope_trace::event::{Act, Message, Note};
 use hetscope_trace::role::NOBODY;
 
 use super::comms::{self, Comm};
-use super::library::{StatusRoom, library};
+use super::library::{StatusRoom, elements, library};
 use crate::call::{Call, Parameters, Returned, int, peek};
 
 /// The communicator, peer and tag as the program gave them.
@@ -14,7 +15,7 @@ fn envelope(comm: usize, peer: usize, tag: usize) -> [u64; 3] {
 
 /// The communicator's id after a call that succeeded, given the one from before it.
 #[inline(always)]
-pub unsafe fn confirmed(id: u64, comm: usize, returned: &Returned) -> u64 {
+unsafe fn confirmed(id: u64, comm: usize, returned: &Returned) -> u64 {
     match id {
         // SAFETY: the call has accepted it.
         0 if returned.is_recorded() => unsafe { comms::known(comm) }.map_or(0, Comm::id),
@@ -49,7 +50,8 @@ pub unsafe fn sends(
     comm: usize,
     request: Option<usize>,
 ) -> usize {
-    let [id, peer, tag] = envelope(comm, peer, tag);
+    let ([id, peer, tag], count) =
+        (envelope(comm, peer, tag), elements(count, call.entry.is_large));
     // SAFETY: see the top.
     unsafe {
         let returned = call.make([id, peer, tag]);
@@ -136,6 +138,7 @@ pub unsafe fn exchanges(
     comm: usize,
 ) -> usize {
     let [id, peer, tag] = envelope(comm, peer, tag);
+    let count = elements(count, call.entry.is_large);
     let (source, source_tag) = (library().abi.peer(source as i32) as u64, int(source_tag));
     let mut room = StatusRoom::default();
     let status = keep_status(&mut call, &raw mut room);
@@ -150,6 +153,67 @@ pub unsafe fn exchanges(
                 returned.record([id, peer, tag, bytes, got.peer as u64, got.tag as u64, got.bytes])
             }
             error => failed(returned, &[id, peer, tag, 0, source, source_tag, 0, error]),
+        }
+    }
+}
+
+#[inline(always)]
+pub unsafe fn starts_exchange(
+    call: Call<impl Parameters>,
+    [count, datatype, peer, tag]: [usize; 4],
+    [source, source_tag]: [usize; 2],
+    comm: usize,
+    request: usize,
+) -> usize {
+    let ([id, peer, tag], count) =
+        (envelope(comm, peer, tag), elements(count, call.entry.is_large));
+    let [_, source, source_tag] = envelope(comm, source, source_tag);
+    // SAFETY: see the top.
+    unsafe {
+        let returned = call.make([id]);
+        if let error @ 1.. = int(returned.result) {
+            return failed(returned, &[id, 0, error]);
+        }
+        let (id, request) = (confirmed(id, comm, &returned), new_request(Some(request)));
+        let ends = [
+            (Act::Send, peer, tag, library().bytes(count, datatype)),
+            (Act::Receive, source, source_tag, 0),
+        ];
+        let notes =
+            ends.into_iter().filter(|end| end.1 as i64 != NOBODY).map(|(act, peer, tag, bytes)| {
+                Note::Message(Message {
+                    act,
+                    request,
+                    comm: id as u32,
+                    peer: peer as i64,
+                    tag: tag as i64,
+                    bytes,
+                })
+            });
+        returned.record_with(&[id, request], notes)
+    }
+}
+
+#[inline(always)]
+pub unsafe fn partitions(
+    call: Call<impl Parameters>,
+    [parts, count, datatype]: [usize; 3],
+    peer: usize,
+    tag: usize,
+    comm: usize,
+    request: usize,
+) -> usize {
+    let ([id, peer, tag], parts) = (envelope(comm, peer, tag), elements(parts, false));
+    // SAFETY: see the top.
+    unsafe {
+        let returned = call.make([id, peer, tag]);
+        match int(returned.result) {
+            0 => {
+                let bytes = library().bytes(elements(count, true).wrapping_mul(parts), datatype);
+                let (id, request) = (confirmed(id, comm, &returned), new_request(Some(request)));
+                returned.record([id, peer, tag, bytes, request, 0, parts])
+            }
+            error => failed(returned, &[id, peer, tag, 0, 0, error]),
         }
     }
 }

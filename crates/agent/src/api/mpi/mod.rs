@@ -3,27 +3,37 @@
 //! Calls are recorded with the handles and ranks that the program gave. The reader pairs requests
 //! with their completions and turns ranks into world ranks, so none of that costs the program time.
 
+/// As `traced!`, for functions that also have a form with large counts.
+macro_rules! counted {
+    ($($symbol:ident $parameters:tt $role:ident $($arguments:literal)? => $shape:ident $values:tt;)*) => {$(
+        counted!(@ stringify!($symbol), $parameters $role $($arguments)? => $shape $values);
+    )*};
+    (@ $symbol:expr, $($rest:tt)*) => {
+        wrap!(Some(hetscope_trace::layout::Api::Mpi), $symbol, $symbol, [] $($rest)*);
+        wrap!(Some(hetscope_trace::layout::Api::Mpi), concat!($symbol, "_c"), concat!($symbol, "_c"), [] $($rest)*);
+    };
+}
+
 mod collectives;
 mod comms;
+mod files;
 mod library;
 mod messages;
+mod neighbours;
 mod requests;
+mod windows;
 
 use hetscope_trace::layout::Api;
 
-use self::collectives::{Size, collective, creates, duplicates, frees};
+use self::collectives::{creates, duplicates, frees};
 pub use self::library::bind;
 use self::library::library;
-use self::messages::{exchanges, posts, probes, receives, sends};
-use self::requests::{Which, completes, frees_request, starts};
+use self::messages::{exchanges, partitions, posts, probes, receives, sends, starts_exchange};
+use self::requests::{Which, completes, frees_request, readies, starts};
 use crate::call::{Call, Parameters, int, plain};
+use crate::gate;
 
-traced! { Some(Api::Mpi);
-    MPI_Init(argc, argv) MPI_INIT => initialises();
-    MPI_Init_thread(argc, argv, wanted, given) MPI_INIT => initialises();
-    MPI_Finalize() MPI_FINALIZE => timed();
-    MPI_Abort(comm, code) PLAIN "code" => plain([int(code)], |_| [int(code)]);
-
+counted! {
     MPI_Send(buffer, count, kind, peer, tag, comm) SEND => sends(count, kind, peer, tag, comm, None);
     MPI_Ssend(buffer, count, kind, peer, tag, comm) SEND_SYNCHRONOUS => sends(count, kind, peer, tag, comm, None);
     MPI_Bsend(buffer, count, kind, peer, tag, comm) SEND => sends(count, kind, peer, tag, comm, None);
@@ -44,13 +54,37 @@ traced! { Some(Api::Mpi);
         SEND_RECEIVE => exchanges([count, kind, peer, tag], [source, source_tag], comm);
     MPI_Sendrecv_replace(buffer, count, kind, peer, tag, source, source_tag, comm, status)
         SEND_RECEIVE => exchanges([count, kind, peer, tag], [source, source_tag], comm);
+    MPI_Isendrecv(buffer, count, kind, peer, tag, into, room, into_kind, source, source_tag, comm, out)
+        MESSAGES => starts_exchange([count, kind, peer, tag], [source, source_tag], comm, out);
+    MPI_Isendrecv_replace(buffer, count, kind, peer, tag, source, source_tag, comm, out)
+        MESSAGES => starts_exchange([count, kind, peer, tag], [source, source_tag], comm, out);
+    MPI_Mrecv(buffer, count, kind, message, status) PLAIN "error" => timed();
+    MPI_Imrecv(buffer, count, kind, message, out) PLAIN "error" => timed();
+    MPI_Buffer_detach(buffer, size) PLAIN "error" => timed();
+}
+
+traced! { Some(Api::Mpi);
+    MPI_Init(argc, argv) MPI_INIT => initialises();
+    MPI_Init_thread(argc, argv, wanted, given) MPI_INIT => initialises();
+    MPI_Finalize() MPI_FINALIZE => finalises();
+    MPI_Session_init(info, handler, session) PLAIN "error" => starts_session(session);
+    MPI_Session_finalize(session) PLAIN "error" => timed();
+    MPI_Abort(comm, code) PLAIN "code" => plain([int(code)], |_| [int(code)]);
+    MPI_Pcontrol(level, a, b, c, d, e) PLAIN => controls(level);
+
     MPI_Probe(peer, tag, comm, status) PROBE => receives(peer, tag, comm);
     MPI_Iprobe(peer, tag, comm, flag, status) PROBE => probes(peer, tag, comm, flag);
     // A matched probe is where the message is matched, so it stands for the receive.
     MPI_Mprobe(peer, tag, comm, message, status) RECEIVE => receives(peer, tag, comm);
     MPI_Improbe(peer, tag, comm, flag, message, status) RECEIVE => probes(peer, tag, comm, flag);
-    MPI_Mrecv(buffer, count, kind, message, status) PLAIN "error" => timed();
-    MPI_Imrecv(buffer, count, kind, message, out) PLAIN "error" => timed();
+
+    MPI_Psend_init(buffer, parts, count, kind, peer, tag, comm, info, out)
+        SEND_INIT => partitions([parts, count, kind], peer, tag, comm, out);
+    MPI_Precv_init(buffer, parts, count, kind, peer, tag, comm, info, out) POST_INIT => posts(peer, tag, comm, out);
+    MPI_Pready(part, request) READY => readies(request, 1);
+    MPI_Pready_range(low, high, request) READY => readies(request, high.wrapping_sub(low).wrapping_add(1));
+    MPI_Pready_list(count, parts, request) READY => readies(request, count);
+    MPI_Parrived(request, part, flag) PLAIN "error" => asks(flag);
 
     MPI_Wait(request, status) REQUESTS => completes(1, request, None, Which::One);
     MPI_Test(request, flag, status) REQUESTS => completes(1, request, Some(flag), Which::One);
@@ -65,66 +99,6 @@ traced! { Some(Api::Mpi);
     MPI_Startall(count, requests) REQUESTS => starts(count, requests);
     MPI_Request_free(request) REQUEST_FREE => frees_request(request);
     MPI_Cancel(request) PLAIN "error" => timed();
-    MPI_Buffer_detach(buffer, size) PLAIN "error" => timed();
-
-    MPI_Barrier(comm) ALL_TO_ALL => collective(comm, None, Size::None, None);
-    MPI_Ibarrier(comm, out) ALL_TO_ALL => collective(comm, None, Size::None, Some(out));
-    MPI_Bcast(buffer, count, kind, root, comm) ONE_TO_ALL => collective(comm, Some(root), Size::Of(count, kind), None);
-    MPI_Ibcast(buffer, count, kind, root, comm, out) ONE_TO_ALL => collective(comm, Some(root), Size::Of(count, kind), Some(out));
-    MPI_Reduce(from, to, count, kind, op, root, comm) ALL_TO_ONE => collective(comm, Some(root), Size::Of(count, kind), None);
-    MPI_Ireduce(from, to, count, kind, op, root, comm, out) ALL_TO_ONE => collective(comm, Some(root), Size::Of(count, kind), Some(out));
-    MPI_Allreduce(from, to, count, kind, op, comm) ALL_TO_ALL => collective(comm, None, Size::Of(count, kind), None);
-    MPI_Iallreduce(from, to, count, kind, op, comm, out) ALL_TO_ALL => collective(comm, None, Size::Of(count, kind), Some(out));
-    MPI_Scan(from, to, count, kind, op, comm) PREFIX => collective(comm, None, Size::Of(count, kind), None);
-    MPI_Iscan(from, to, count, kind, op, comm, out) PREFIX => collective(comm, None, Size::Of(count, kind), Some(out));
-    MPI_Exscan(from, to, count, kind, op, comm) PREFIX => collective(comm, None, Size::Of(count, kind), None);
-    MPI_Iexscan(from, to, count, kind, op, comm, out) PREFIX => collective(comm, None, Size::Of(count, kind), Some(out));
-    MPI_Reduce_scatter(from, to, counts, kind, op, comm) ALL_TO_ALL => collective(comm, None, Size::Own(counts, kind), None);
-    MPI_Ireduce_scatter(from, to, counts, kind, op, comm, out) ALL_TO_ALL => collective(comm, None, Size::Own(counts, kind), Some(out));
-    MPI_Reduce_scatter_block(from, to, count, kind, op, comm) ALL_TO_ALL => collective(comm, None, Size::Of(count, kind), None);
-    MPI_Ireduce_scatter_block(from, to, count, kind, op, comm, out) ALL_TO_ALL => collective(comm, None, Size::Of(count, kind), Some(out));
-    MPI_Gather(from, count, kind, to, n, k, root, comm) ALL_TO_ONE
-        => collective(comm, Some(root), in_place(from, Size::Of(n, k), count, kind), None);
-    MPI_Igather(from, count, kind, to, n, k, root, comm, out) ALL_TO_ONE
-        => collective(comm, Some(root), in_place(from, Size::Of(n, k), count, kind), Some(out));
-    MPI_Gatherv(from, count, kind, to, ns, at, k, root, comm) ALL_TO_ONE
-        => collective(comm, Some(root), in_place(from, Size::Own(ns, k), count, kind), None);
-    MPI_Igatherv(from, count, kind, to, ns, at, k, root, comm, out) ALL_TO_ONE
-        => collective(comm, Some(root), in_place(from, Size::Own(ns, k), count, kind), Some(out));
-    MPI_Scatter(from, n, k, to, count, kind, root, comm) ONE_TO_ALL
-        => collective(comm, Some(root), in_place(to, Size::Of(n, k), count, kind), None);
-    MPI_Iscatter(from, n, k, to, count, kind, root, comm, out) ONE_TO_ALL
-        => collective(comm, Some(root), in_place(to, Size::Of(n, k), count, kind), Some(out));
-    MPI_Scatterv(from, ns, at, k, to, count, kind, root, comm) ONE_TO_ALL
-        => collective(comm, Some(root), in_place(to, Size::Own(ns, k), count, kind), None);
-    MPI_Iscatterv(from, ns, at, k, to, count, kind, root, comm, out) ONE_TO_ALL
-        => collective(comm, Some(root), in_place(to, Size::Own(ns, k), count, kind), Some(out));
-    MPI_Allgather(from, count, kind, to, n, k, comm) ALL_TO_ALL
-        => collective(comm, None, in_place(from, Size::Of(n, k), count, kind), None);
-    MPI_Iallgather(from, count, kind, to, n, k, comm, out) ALL_TO_ALL
-        => collective(comm, None, in_place(from, Size::Of(n, k), count, kind), Some(out));
-    MPI_Allgatherv(from, count, kind, to, ns, at, k, comm) ALL_TO_ALL
-        => collective(comm, None, in_place(from, Size::Own(ns, k), count, kind), None);
-    MPI_Iallgatherv(from, count, kind, to, ns, at, k, comm, out) ALL_TO_ALL
-        => collective(comm, None, in_place(from, Size::Own(ns, k), count, kind), Some(out));
-    MPI_Alltoall(from, count, kind, to, n, k, comm) ALL_TO_ALL => collective(comm, None, Size::Each(n, k), None);
-    MPI_Ialltoall(from, count, kind, to, n, k, comm, out) ALL_TO_ALL => collective(comm, None, Size::Each(n, k), Some(out));
-    MPI_Alltoallv(from, counts, offsets, kind, to, ns, at, k, comm) ALL_TO_ALL => collective(comm, None, Size::Sum(ns, k), None);
-    MPI_Ialltoallv(from, counts, offsets, kind, to, ns, at, k, comm, out) ALL_TO_ALL => collective(comm, None, Size::Sum(ns, k), Some(out));
-    MPI_Alltoallw(from, counts, offsets, kinds, to, ns, at, ks, comm) ALL_TO_ALL => collective(comm, None, Size::Mixed(ns, ks), None);
-    MPI_Ialltoallw(from, counts, offsets, kinds, to, ns, at, ks, comm, out) ALL_TO_ALL => collective(comm, None, Size::Mixed(ns, ks), Some(out));
-
-    // These wait for some members only, which no role describes.
-    MPI_Neighbor_allgather(from, count, kind, to, n, k, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
-    MPI_Ineighbor_allgather(from, count, kind, to, n, k, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
-    MPI_Neighbor_allgatherv(from, count, kind, to, ns, at, k, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
-    MPI_Ineighbor_allgatherv(from, count, kind, to, ns, at, k, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
-    MPI_Neighbor_alltoall(from, count, kind, to, n, k, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
-    MPI_Ineighbor_alltoall(from, count, kind, to, n, k, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
-    MPI_Neighbor_alltoallv(from, counts, offsets, kind, to, ns, at, k, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
-    MPI_Ineighbor_alltoallv(from, counts, offsets, kind, to, ns, at, k, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
-    MPI_Neighbor_alltoallw(from, counts, offsets, kinds, to, ns, at, ks, comm) PLAIN "comm" => collective(comm, None, Size::None, None);
-    MPI_Ineighbor_alltoallw(from, counts, offsets, kinds, to, ns, at, ks, comm, out) PLAIN "comm" => collective(comm, None, Size::None, Some(out));
 
     MPI_Comm_dup(comm, new) ALL_TO_ALL => duplicates(comm, new, None);
     MPI_Comm_dup_with_info(comm, info, new) ALL_TO_ALL => duplicates(comm, new, None);
@@ -141,6 +115,13 @@ traced! { Some(Api::Mpi);
     MPI_Intercomm_merge(comm, high, new) ALL_TO_ALL => creates(comm, new);
     MPI_Comm_create_group(comm, group, tag, new) PLAIN "comm" => creates(comm, new);
     MPI_Intercomm_create(comm, leader, bridge, remote_leader, tag, new) PLAIN "comm" => creates(comm, new);
+    MPI_Comm_idup_with_info(comm, info, new, out) ALL_TO_ALL => duplicates(comm, new, Some(out));
+    MPI_Comm_spawn(command, arguments, count, info, root, comm, new, errors) ALL_TO_ALL => creates(comm, new);
+    MPI_Comm_spawn_multiple(count, commands, arguments, counts, infos, root, comm, new, errors) ALL_TO_ALL => creates(comm, new);
+    MPI_Comm_accept(port, info, root, comm, new) ALL_TO_ALL => creates(comm, new);
+    MPI_Comm_connect(port, info, root, comm, new) ALL_TO_ALL => creates(comm, new);
+    MPI_Comm_create_from_group(group, tag, info, handler, new) PLAIN "comm,error" => founds(new);
+    MPI_Intercomm_create_from_groups(group, leader, remote, remote_leader, tag, info, handler, new) PLAIN "comm,error" => founds(new);
     MPI_Comm_free(comm) PLAIN "comm,error" => frees(comm);
     MPI_Comm_disconnect(comm) PLAIN "comm,error" => frees(comm);
 }
@@ -176,8 +157,43 @@ unsafe fn asks(call: Call<impl Parameters>, flag: usize) -> usize {
     }
 }
 
-/// `count` of `kind`, unless `buffer` is `MPI_IN_PLACE`, which makes both meaningless.
 #[inline(always)]
-fn in_place(buffer: usize, otherwise: Size, count: usize, kind: usize) -> Size {
-    if buffer == library().abi.in_place { otherwise } else { Size::Of(count, kind) }
+unsafe fn finalises(call: Call<impl Parameters>) -> usize {
+    let (_, skipped) = comms::begin_collective(library().world);
+    // SAFETY: reads nothing.
+    unsafe { plain(call, [0, skipped], |error| [int(error), skipped]) }
+}
+
+#[inline(always)]
+unsafe fn starts_session(call: Call<impl Parameters>, session: usize) -> usize {
+    // SAFETY: on success the call has stored the handle.
+    unsafe {
+        let result = timed(call);
+        if int(result) == 0 {
+            comms::use_session(library().abi.handle_at(session, 0));
+        }
+        result
+    }
+}
+
+/// For a communicator that has no parent.
+#[inline(always)]
+unsafe fn founds(call: Call<impl Parameters>, new: usize) -> usize {
+    // SAFETY: on success the call has stored the handle.
+    unsafe {
+        plain(call, [], |error| match int(error) {
+            0 => [comms::known(library().abi.handle_at(new, 0)).map_or(0, comms::Comm::id), 0],
+            error => [0, error],
+        })
+    }
+}
+
+/// The standard's own way to pause and resume a profiler.
+#[inline(always)]
+unsafe fn controls(call: Call<impl Parameters>, level: usize) -> usize {
+    if let level @ (0 | 1) = int(level) {
+        gate::set_paused(level == 0);
+    }
+    // SAFETY: it is the program's own call.
+    unsafe { call.pass() }
 }

@@ -129,3 +129,10 @@ pub unsafe fn frees_request(call: Call<impl Parameters>, address: usize) -> usiz
         crate::call::on(call, request)
     }
 }
+
+#[inline(always)]
+pub unsafe fn readies(call: Call<impl Parameters>, request: usize, partitions: usize) -> usize {
+    let request = library().abi.handle(request) as u64;
+    // SAFETY: reads nothing.
+    unsafe { crate::call::plain(call, [request], |error| [request, int(partitions), int(error)]) }
+}

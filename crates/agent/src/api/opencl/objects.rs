@@ -9,7 +9,7 @@ use super::library::{self as cl, Own};
 use super::state;
 use crate::call::{Call, Parameters, int, peek, plain, word};
 use crate::device::{self, lock};
-use crate::lane::spans::{self, DEVICE_CALL, Outcome};
+use crate::lane::spans::{self, DEVICE_CALL, Origin, Outcome, Which};
 use crate::{site, system};
 
 /// Points the last parameter at `own` if the program has passed null, and returns it.
@@ -84,8 +84,14 @@ unsafe fn record_each(
         for index in 0..count as u32 as usize {
             // SAFETY: the call has read or written so many.
             let object = unsafe { peek::<u64>(list + 8 * index) };
-            spans::begin(DEVICE_CALL, function, call.caller, site::USER_FRAMES, &[]);
-            spans::end(DEVICE_CALL, call.caller, Outcome::Ended(None, &[0, object]));
+            spans::begin(
+                DEVICE_CALL,
+                function,
+                call.caller,
+                Origin::Caller(site::USER_FRAMES),
+                &[],
+            );
+            spans::end(Which::Tagged(DEVICE_CALL), call.caller, Outcome::Ended(None, &[0, object]));
         }
     });
 }

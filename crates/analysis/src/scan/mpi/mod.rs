@@ -1,17 +1,21 @@
 //! Turns one rank's MPI calls into steps and its part of the message matrix.
 
-use hetscope_trace::event::{Call, Note, Outcome};
+mod collectives;
+mod notes;
+mod wants;
+
+use hetscope_trace::event::{Call, Outcome};
 use hetscope_trace::read::Group;
-use hetscope_trace::role::{ANY, NOBODY, Role};
+use hetscope_trace::role::{ANY, NEIGHBOURS, NOBODY, Role};
 use rustc_hash::FxHashMap;
 
+use self::notes::Persistent;
 use super::Context;
 use super::chains::Chain;
 use super::requests::Requests;
-use crate::graph::{Channel, Envelope, Link, Mark, NO_CHANNEL, Part};
+use crate::graph::{Channel, Envelope, Link, Mark, NO_CHANNEL};
 use crate::layout::{CommIndex, Job, ProcessIndex};
 use crate::sites::SiteIndex;
-use crate::stuck::{NO_PROCESS, Want};
 use crate::traffic::{Flow, Traffic};
 
 /// No MPI library sends more than this without waiting for the receive, by default.
@@ -86,6 +90,8 @@ struct Current {
     is_selected: bool,
     /// A wait or test that does nothing is no step, so its step begins at its first note.
     has_step: bool,
+    /// That of its latest message.
+    request: u64,
 }
 
 pub struct Rank<'a> {
@@ -102,7 +108,9 @@ pub struct Rank<'a> {
     /// Some of those, with their keys, by the low bits of the peer.
     recent_ends: [Option<(u64, u32)>; 64],
     requests: Requests<Operation>,
-    persistent: FxHashMap<u64, Transfer>,
+    persistent: FxHashMap<u64, Persistent>,
+    /// By handle: how many operations it stands for beyond one.
+    further: FxHashMap<u64, usize>,
     current: Current,
 }
 
@@ -131,6 +139,7 @@ impl<'a> Rank<'a> {
             recent_ends: [None; 64],
             requests: Requests::new(),
             persistent: FxHashMap::default(),
+            further: FxHashMap::default(),
             current: Current::default(),
         })
     }
@@ -180,7 +189,7 @@ impl<'a> Rank<'a> {
         let envelope = Envelope { channel: end.channel, tag: tag as u32 };
         if is_send {
             end.flow.balance += 1;
-            if self.current.is_selected {
+            if self.current.is_selected && i64::from(tag) != NEIGHBOURS {
                 (end.flow.count, end.flow.bytes) =
                     (end.flow.count + 1, end.flow.bytes.saturating_add(bytes));
             }
@@ -236,6 +245,8 @@ impl<'a> Rank<'a> {
             Role::ALL_TO_ALL | Role::ONE_TO_ALL | Role::ALL_TO_ONE | Role::PREFIX => {
                 call.argument(4)
             }
+            Role::COLLECTIVE_INIT => call.argument(4),
+            Role::MESSAGES | Role::READY => call.argument(2),
             Role::MPI_INIT | Role::MPI_FINALIZE | Role::REQUESTS | Role::REQUEST_FREE => 0,
             _ => return false,
         };
@@ -244,21 +255,24 @@ impl<'a> Rank<'a> {
         }
         let ends_polls = matches!(role, Role::REQUESTS | Role::PROBE | Role::RECEIVE);
         let start = if ends_polls { chain.polling_since(call.start) } else { call.start };
-        self.current = Current { site, start, end: call.end, is_selected, has_step: false };
+        self.current =
+            Current { site, start, end: call.end, is_selected, has_step: false, request: 0 };
         let (transfer, handle) = (transfer_of(role, call), call.argument(4));
         if role == Role::REQUESTS || (ends_polls && i64::from(transfer.peer) == NOBODY) {
             chain.prolong_polls(call.start, call.end);
             return role == Role::REQUESTS;
         }
-        if matches!(role, Role::SEND_INIT | Role::POST_INIT) {
-            self.persistent.insert(handle, transfer);
-            return false;
-        }
-        self.begin_step(chain);
         match role {
             Role::SEND | Role::SEND_SYNCHRONOUS | Role::RECEIVE | Role::POST => {
+                self.begin_step(chain);
                 self.start(chain, track, transfer, handle)
             }
+            Role::SEND_INIT | Role::POST_INIT | Role::COLLECTIVE_INIT => {
+                self.prepare(role, &{ *call });
+                return false;
+            }
+            Role::READY => return self.make_ready(chain, track, &{ *call }),
+            Role::MESSAGES => {}
             _ => self.rarer_call(chain, track, role, &{ *call }),
         }
         true
@@ -279,6 +293,7 @@ impl<'a> Rank<'a> {
     #[inline(never)]
     fn rarer_call(&mut self, chain: &mut Chain, track: usize, role: Role, call: &Call) {
         let transfer = transfer_of(role, call);
+        self.begin_step(chain);
         match role {
             Role::SEND_RECEIVE => [transfer, received_by(call)]
                 .into_iter()
@@ -303,109 +318,9 @@ impl<'a> Rank<'a> {
                 }
             }
             _ => {
-                let Some((comm, nth, seat, part)) = self.next_collective(role, call) else {
-                    return;
-                };
-                let request = match call.argument(3) {
-                    0 => 0,
-                    handle => self
-                        .requests
-                        .add(handle, call.start, |_| Operation::Collective { comm, nth }),
-                };
-                chain.steps.link(Link::Collective { comm, seat, part, request });
+                let handle = if role.is_collective() { call.argument(3) } else { 0 };
+                self.start_collective(chain, self.collective_of(role, call), handle);
             }
-        }
-    }
-
-    /// Counts a collective call, whether or not it returned.
-    fn next_collective(
-        &mut self,
-        role: Role,
-        call: &Call,
-    ) -> Option<(CommIndex, u32, Channel, Part)> {
-        let is_on_world = matches!(role, Role::MPI_INIT | Role::MPI_FINALIZE);
-        let comm = self.comms.get_mut(&if is_on_world { self.world } else { call.argument(0) })?;
-        let root = call.argument(1) as i64;
-        let is_root = if comm.is_bridge {
-            root == NOBODY
-        } else {
-            comm.peers.world_rank(root) == Some(self.rank)
-        };
-        let part = match role {
-            Role::MPI_INIT => Part::Starts,
-            Role::ONE_TO_ALL | Role::ALL_TO_ONE if is_root == (role == Role::ONE_TO_ALL) => {
-                Part::Gives
-            }
-            Role::ONE_TO_ALL | Role::ALL_TO_ONE => Part::Takes,
-            Role::PREFIX => {
-                let is_own =
-                    |&member: &u32| comm.peers.world_rank(member.into()) == Some(self.rank);
-                let search = || (0..comm.peers.size().min(1 << 24)).find(is_own).unwrap_or(0);
-                Part::Prefix(*comm.own_position.get_or_insert_with(search))
-            }
-            _ => Part::Both,
-        };
-        comm.collectives = comm.collectives.wrapping_add(1);
-        let number = || self.context.channels.number(comm.index, [self.process, NO_PROCESS]);
-        Some((comm.index, comm.collectives, *comm.seat.get_or_insert_with(number), part))
-    }
-
-    /// For a note that follows a call for which [`Rank::call`] returned true.
-    #[inline(always)]
-    pub fn note(&mut self, chains: &mut [Chain], track: usize, note: Note) {
-        let Note::Completed { request: handle, peer, tag, .. } = note else {
-            return self.rarer_note(chains, track, note);
-        };
-        let Some((request, operation)) = self.requests.take(handle, self.current.end) else {
-            return;
-        };
-        self.begin_step(&mut chains[track]);
-        chains[track].steps.link(Link::Complete { request });
-        let end = match operation {
-            Operation::Receive { end, .. } => end,
-            Operation::Wildcard { end, track: poster, mark, .. } => {
-                let end = self.end_of(false, self.ends[end as usize].comm, peer as i32);
-                let envelope =
-                    Envelope { channel: self.ends[end as usize].channel, tag: tag as u32 };
-                chains[poster as usize].steps.settle(self.context.spool, mark, envelope);
-                end
-            }
-            _ => return,
-        };
-        self.ends[end as usize].flow.balance -= 1;
-    }
-
-    #[inline(never)]
-    fn rarer_note(&mut self, chains: &mut [Chain], track: usize, note: Note) {
-        match note {
-            Note::Started { request: handle } => {
-                let Some(&transfer) = self.persistent.get(&handle) else { return };
-                self.begin_step(&mut chains[track]);
-                self.start(&mut chains[track], track, transfer, handle);
-            }
-            Note::Cancelled { request: handle } => {
-                let Some((request, operation)) = self.requests.take(handle, self.current.end)
-                else {
-                    return;
-                };
-                self.begin_step(&mut chains[track]);
-                chains[track].steps.link(Link::Forget { request });
-                match operation {
-                    Operation::Receive { track, step, .. } => {
-                        chains[track as usize].steps.cancel(step, request)
-                    }
-                    Operation::Send { end, bytes, .. } => {
-                        let flow = &mut self.ends[end as usize].flow;
-                        *flow = Flow {
-                            count: flow.count.saturating_sub(1),
-                            bytes: flow.bytes.saturating_sub(bytes),
-                            balance: flow.balance - 1,
-                        };
-                    }
-                    _ => {}
-                }
-            }
-            _ => {}
         }
     }
 
@@ -415,59 +330,6 @@ impl<'a> Rank<'a> {
                 let (from, to) = if end.is_send { (self.rank, peer) } else { (peer, self.rank) };
                 traffic.add(comm.index, from, to, end.flow);
             }
-        }
-    }
-
-    fn want_at(&self, end: u32, tag: i64) -> Option<Want> {
-        let end = Some(&self.ends[end as usize]).filter(|end| i64::from(end.peer) != NOBODY)?;
-        let process =
-            end.rank.and_then(|rank| self.job.ranks.get(&rank)).copied().unwrap_or(NO_PROCESS);
-        Some(Want::Message {
-            is_send: end.is_send,
-            comm: self.comms.get(&end.comm.into())?.index,
-            peer: (i64::from(end.peer) != ANY).then_some(process),
-            tag: (tag != ANY).then_some(tag as u32),
-        })
-    }
-
-    fn want_of(&mut self, transfer: &Transfer) -> Option<Want> {
-        let end = self.end_of(transfer.is_send, transfer.comm, transfer.peer);
-        self.want_at(end, transfer.tag.into())
-    }
-
-    /// What a call that never ended, or a loop of polls, was waiting for.
-    pub fn wants(&mut self, role: Role, call: &Call) -> Vec<Want> {
-        match role {
-            // Folded polls keep no arguments.
-            Role::PROBE | Role::RECEIVE if call.outcome == Outcome::Polled => Vec::new(),
-            Role::SEND | Role::SEND_SYNCHRONOUS | Role::RECEIVE | Role::PROBE => {
-                self.want_of(&transfer_of(role, call)).into_iter().collect()
-            }
-            Role::SEND_RECEIVE => [transfer_of(role, call), received_by(call)]
-                .iter()
-                .filter_map(|end| self.want_of(end))
-                .collect(),
-            // Only a call's first request is on record, so one with more may want any that is active.
-            Role::REQUESTS => {
-                let is_given = |handle: u64| call.argument(1) != 1 || handle == call.argument(0);
-                let active = self.requests.iter().filter(|&(handle, _)| is_given(handle));
-                let wants = active.filter_map(|(_, operation)| match operation {
-                    Operation::Send { end, tag, .. }
-                    | Operation::Receive { end, tag, .. }
-                    | Operation::Wildcard { end, tag, .. } => self.want_at(end, tag.into()),
-                    Operation::Collective { comm, nth } => Some(Want::Collective { comm, nth }),
-                });
-                wants.collect()
-            }
-            Role::ALL_TO_ALL
-            | Role::ONE_TO_ALL
-            | Role::ALL_TO_ONE
-            | Role::PREFIX
-            | Role::MPI_FINALIZE => {
-                let next = self.next_collective(role, call);
-                next.map(|(comm, nth, ..)| Want::Collective { comm, nth }).into_iter().collect()
-            }
-            _ => Vec::new(),
         }
     }
 
