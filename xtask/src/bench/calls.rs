@@ -3,7 +3,7 @@
 use super::lab::{Lab, Runs};
 use super::table::Row;
 use super::tool::Tool::{Eztrace, Floor, Ours, Uftrace};
-use super::tool::{TWO_RANKS, Workload};
+use super::tool::{PATCHED, TWO_RANKS, Workload};
 
 /// What the loops print before their time.
 pub const LOOP_NS: &str = "loop_ns=";
@@ -38,6 +38,20 @@ pub fn malloc(lab: &Lab) -> anyhow::Result<Vec<Row>> {
         ..Workload::default()
     };
     Ok(per_call("`malloc` or `free`", &lab.compare(&[Ours, Eztrace, Uftrace], workload)?)?.into())
+}
+
+pub fn function(lab: &Lab) -> anyhow::Result<Vec<Row>> {
+    lab.compile("cc", "function_loop")?;
+    let workload = Workload {
+        command: format!("./function_loop {CALLS}"),
+        module: Some(PATCHED),
+        calls: vec![("step", CALLS)],
+        ..Workload::default()
+    };
+    let runs = lab.compare(&[Ours, Uftrace], workload)?;
+    Ok(vec![Row::new("Time added to a call with `--function`", "ns", &[Uftrace], |tool| {
+        Ok(runs.added(tool, LOOP_NS)? / CALLS as f64)
+    })?])
 }
 
 fn per_call(what: &str, runs: &Runs) -> anyhow::Result<[Row; 2]> {

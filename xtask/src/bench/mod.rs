@@ -27,6 +27,7 @@ type Measure = fn(&Lab) -> anyhow::Result<Vec<Row>>;
 const MEASURES: &[(&str, Measure)] = &[
     ("mutex", calls::mutex),
     ("malloc", calls::malloc),
+    ("function", calls::function),
     ("mpi", calls::round_trip),
     ("launch", launch::added_time),
     ("threads", threads::scaling),

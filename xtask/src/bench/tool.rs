@@ -3,6 +3,9 @@
 /// The folder that every tool writes its trace to.
 pub const TRACE: &str = "trace";
 
+/// In the place of a module: the function `step`, by patching.
+pub const PATCHED: &str = "patched";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
     Bare,
@@ -55,6 +58,10 @@ impl Tool {
             (Tool::Ours, _) if workload.is_sampled => {
                 format!("hetscope record -o {TRACE} --quiet --")
             }
+            (Tool::Ours, Some(PATCHED)) => {
+                format!("hetscope record -o {TRACE} --quiet --sample off --function step --")
+            }
+            (Tool::Uftrace, Some(PATCHED)) => format!("uftrace record -d {TRACE} -P step"),
             (Tool::Ours, None) => format!("hetscope record -o {TRACE} --quiet --sample off --"),
             (Tool::Ours, Some(module)) => {
                 format!("hetscope record -o {TRACE} --quiet --sample off -t {module} --")
