@@ -7,6 +7,7 @@ mod eztrace;
 mod focus;
 mod headers;
 mod input;
+mod kernel;
 mod output;
 mod power;
 mod presentation;
@@ -37,6 +38,7 @@ enum Command {
     View(view::Arguments),
     Diff(diff::Arguments),
     Export(export::Arguments),
+    Kernel(Box<kernel::Arguments>),
     Power(power::Arguments),
     Doctor(doctor::Arguments),
     Headers(headers::Arguments),
@@ -44,6 +46,9 @@ enum Command {
     /// Started by the agent on a job's other hosts.
     #[command(name = hetscope_trace::layout::NODE_COMMAND, hide = true)]
     KeepNode,
+    /// Started by `kernel`, since a driver may end its process.
+    #[command(name = hetscope_kernel::SHADER_COMMAND, hide = true)]
+    CompileShader,
 }
 
 fn main() -> ExitCode {
@@ -63,6 +68,8 @@ fn run() -> anyhow::Result<ExitCode> {
         Command::View(arguments) => view::run(arguments),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Export(arguments) => export::run(arguments),
+        Command::Kernel(arguments) => kernel::run(&arguments),
+        Command::CompileShader => Ok(hetscope_kernel::serve_shader().map(|()| ExitCode::SUCCESS)?),
         Command::Power(arguments) => power::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::KeepNode => {

@@ -34,6 +34,14 @@ pub struct Presentation {
 }
 
 impl Presentation {
+    pub fn is_json(&self) -> bool {
+        self.json || self.format == Format::Json
+    }
+
+    pub fn is_markdown(&self) -> bool {
+        self.format == Format::Markdown
+    }
+
     pub fn print<T: Serialize>(
         &self,
         result: &T,

@@ -6,9 +6,10 @@ use std::{env, fs, thread};
 
 use anyhow::Context;
 use hetscope_analysis::words;
+use hetscope_kernel::Program;
 use hetscope_viewer::{Server, TracePath};
 
-use crate::{input, output};
+use crate::{input, kernel, output};
 
 /// Show a trace in a browser: findings, a timeline, tables, a flame graph, messages and source.
 ///
@@ -19,6 +20,16 @@ pub struct Arguments {
     #[arg(value_name = "TRACE", num_args = 0..=2)]
     traces: Vec<PathBuf>,
 
+    /// GPU code to analyse, as `hetscope kernel` does. The trace's kernels link to it
+    #[arg(long, value_name = "FILE")]
+    code: Vec<PathBuf>,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+pub struct Output {
     /// Listen on this port, or with 0 on any [default: 7353, or any if that is taken]
     #[arg(long)]
     port: Option<u16>,
@@ -41,18 +52,31 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
     let traces: Vec<_> = (opened.iter().zip(&arguments.traces))
         .map(|(opened, name)| TracePath { folder: opened.folder.clone(), name: name.clone() })
         .collect();
-    match &arguments.html {
-        Some(path) => write(&traces, path)?,
-        None => serve(&traces, &arguments)?,
+    let code = arguments.code.iter().map(|path| kernel::open(path, &Default::default()));
+    show(&traces, code.collect::<anyhow::Result<_>>()?, &arguments.output)
+}
+
+impl Output {
+    pub fn is_chosen(&self) -> bool {
+        self.html.is_some() || self.port.is_some() || self.no_open
+    }
+}
+
+pub fn show(traces: &[TracePath], code: Vec<Program>, output: &Output) -> anyhow::Result<ExitCode> {
+    code.iter().flat_map(|it| &it.warnings).for_each(|warning| output::warn(warning));
+    match &output.html {
+        Some(path) => write(traces, code, path)?,
+        None => serve(traces, code, output)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(traces: &[TracePath], path: &Path) -> anyhow::Result<()> {
-    let file = input::with_bar(|bar| hetscope_viewer::single_file(traces, bar))??;
+fn write(traces: &[TracePath], code: Vec<Program>, path: &Path) -> anyhow::Result<()> {
+    let file = input::with_bar(|bar| hetscope_viewer::single_file(traces, code, bar))??;
     file.warnings.iter().for_each(|warning| output::warn(warning));
     fs::write(path, &file.html).with_context(|| format!("cannot write {}", path.display()))?;
     let resolution = match file.resolution_ns {
+        _ if traces.is_empty() => "each kernel's instructions".into(),
         1 => "every call".into(),
         ns => format!("calls merged to {}", words::duration(ns)),
     };
@@ -68,8 +92,8 @@ fn write(traces: &[TracePath], path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn serve(traces: &[TracePath], arguments: &Arguments) -> anyhow::Result<()> {
-    let server = Server::new(traces, arguments.port)?;
+fn serve(traces: &[TracePath], code: Vec<Program>, arguments: &Output) -> anyhow::Result<()> {
+    let server = Server::new(traces, code, arguments.port)?;
     output::print_text(&format!("{}\n", server.url()))?;
     let is_set = |variable| env::var_os(variable).is_some_and(|value| !value.is_empty());
     if is_set("SSH_CONNECTION") {

@@ -5,6 +5,7 @@ mod changes;
 mod cpu;
 mod devices;
 mod energy;
+mod kernels;
 mod page;
 mod profile;
 mod resources;
@@ -13,6 +14,7 @@ use hetscope_analysis::report::{Report, RunState};
 use hetscope_analysis::words::{duration, site};
 
 pub use self::changes::diff;
+pub use self::kernels::{kernel_changes, kernels};
 pub use self::page::{Column, Page, Style};
 
 /// A name from a trace must not be able to steer the terminal.

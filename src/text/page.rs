@@ -71,6 +71,10 @@ impl Page {
         if let Style::Terminal { width } = self.style { width } else { DOCUMENT }
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit.unwrap_or(usize::MAX)
+    }
+
     pub fn shows_all(&self) -> bool {
         self.limit.is_none()
     }
@@ -120,7 +124,7 @@ impl Page {
     }
 
     pub fn table(&mut self, columns: &[Column], rows: impl ExactSizeIterator<Item = Vec<String>>) {
-        let limit = self.limit.unwrap_or(usize::MAX);
+        let limit = self.limit();
         let hidden = rows.len().saturating_sub(limit);
         let titles = columns.iter().map(|column| column.title().to_owned()).collect();
         self.grid(columns, std::iter::once(titles).chain(rows.take(limit)).collect());

@@ -21,6 +21,8 @@ mod hosts;
 mod import;
 mod installation;
 mod job_samples;
+mod kernel_inputs;
+mod kernels;
 mod launchers;
 mod libraries;
 mod limits;

@@ -1,5 +1,7 @@
 // What the server says, by route. Times are nanoseconds from the start of the run.
 
+import type { Kernel, KernelRow } from "./kernels/answers";
+
 export interface Location {
   site: string | null;
   caller: string | null;
@@ -289,6 +291,8 @@ export interface Routes {
   matrix: Matrix;
   source: Source;
   diff: Diff;
+  kernels: KernelRow[];
+  kernel: Kernel;
   tile: Tile;
   heat: Heat;
   call: Details | null;

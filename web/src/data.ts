@@ -26,6 +26,8 @@ export async function ask<R extends keyof Routes>(route: R, question: Question):
 /** The latest failure, which the page shows until something succeeds. */
 export const failure = signal<string | null>(null);
 export const statuses = signal<Status[]>([]);
+/** Whether it is known that there is only GPU code to show. */
+export const hasNoTrace = signal(false);
 
 export function fail(cause: unknown): void {
   failure.value = cause instanceof Error ? cause.message : String(cause);
@@ -36,7 +38,7 @@ const pause = () => new Promise((resolve) => setTimeout(resolve, POLL_MS));
 export async function watchStatus(): Promise<void> {
   do {
     const reply = await ask("status", {});
-    if ("value" in reply) statuses.value = reply.value;
+    if ("value" in reply) [statuses.value, hasNoTrace.value] = [reply.value, reply.value.length === 0];
     await pause();
   } while (statuses.value.some((status) => status.progress));
 }

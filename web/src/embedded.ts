@@ -18,6 +18,8 @@ interface Data {
   traces: Trace[];
   tiles: Tile[];
   diff: Routes["diff"] | null;
+  kernels: Routes["kernels"];
+  shown: Routes["kernel"][];
 }
 
 const NO_SOURCE: Source = { parts: [], is_newer_than_trace: false, problem: "This file holds none of that source." };
@@ -64,12 +66,17 @@ function find(trace: Trace, tile: Tile, from: Position, question: Question): Pos
 }
 
 function answer(data: Data, route: keyof Routes, question: Question): Routes[keyof Routes] {
+  if (route === "status") return data.traces.map((each) => each.status);
+  if (route === "kernels") return data.kernels;
+  if (route === "kernel") {
+    const kernel = data.shown[Number(question.kernel)];
+    if (!kernel) throw new Error("This file has no such kernel.");
+    return kernel;
+  }
   const [trace, tile] = [data.traces[Number(question.trace ?? 0)], data.tiles[Number(question.trace ?? 0)]];
   if (!trace || !tile) throw new Error("This file has no such trace.");
   const position = { time: Number(question.time), track: Number(question.track), depth: Number(question.depth) };
   switch (route) {
-    case "status":
-      return data.traces.map((each) => each.status);
     case "diff":
       return data.diff;
     case "source":

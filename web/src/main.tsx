@@ -1,13 +1,15 @@
-import { type JSX, render } from "preact";
+import { type ComponentChildren, type JSX, render } from "preact";
 import { useEffect } from "preact/hooks";
-import { fail, failure, statuses, useAnswer, watchStatus } from "./data";
+import { fail, failure, hasNoTrace, statuses, useAnswer, watchStatus } from "./data";
 import { embedded } from "./embedded";
 import * as format from "./format";
+import { KernelsPage } from "./pages/kernels";
 import { Working } from "./parts/loaded";
 import { ROUTES } from "./routes";
 import { get, getSpan, href, set } from "./state";
 import "./styles/colours.css";
 import "./styles/frame.css";
+import "./styles/kernels.css";
 import "./styles/pages.css";
 import "./styles/timeline.css";
 import { theme } from "./theme";
@@ -47,29 +49,22 @@ function Traces({ trace }: { trace: number }): JSX.Element {
   );
 }
 
-function Shown({ trace }: { trace: number }): JSX.Element {
-  const layout = useAnswer("layout", { trace }).value;
-  const routes = ROUTES.filter((route) => layout && (route.applies?.(layout, statuses.value.length) ?? true));
-  const route = routes.find(({ name }) => name === get("page")) ?? ROUTES[0];
-  const status = statuses.value[trace];
+/** Its children go into the header. */
+function Frame({
+  page,
+  content,
+  children,
+}: {
+  page: string;
+  content: ComponentChildren;
+  children: ComponentChildren;
+}): JSX.Element {
   const other = theme.value === "dark" ? "light" : "dark";
-  useEffect(() => {
-    document.title = `${route.title} · ${format.fileName(status?.name ?? "")} · hetscope`;
-  }, [route, status?.name]);
   return (
     <>
       <header class="top">
         <strong class="brand">hetscope</strong>
-        <nav aria-label="Pages">
-          {routes.map(({ name, title }) => (
-            <a href={href({ page: name })} aria-current={name === route.name && "page"}>
-              {title}
-            </a>
-          ))}
-        </nav>
-        {status?.progress && <Working progress={status.progress} />}
-        <Range />
-        <Traces trace={trace} />
+        {children}
         <button
           class="quiet"
           aria-label={`Use the ${other} theme`}
@@ -84,14 +79,51 @@ function Shown({ trace }: { trace: number }): JSX.Element {
           {failure.value}
         </p>
       )}
-      <main key={route.name} class={`on-${route.name}`}>
-        {layout && <route.Page trace={trace} layout={layout} />}
+      <main key={page} class={`on-${page}`}>
+        {content}
       </main>
     </>
   );
 }
 
+function Shown({ trace }: { trace: number }): JSX.Element {
+  const layout = useAnswer("layout", { trace }).value;
+  const kernels = useAnswer("kernels", {}).value?.length ?? 0;
+  const routes = ROUTES.filter((route) => layout && (route.applies?.(layout, statuses.value.length, kernels) ?? true));
+  const route = routes.find(({ name }) => name === get("page")) ?? ROUTES[0];
+  const status = statuses.value[trace];
+  useEffect(() => {
+    document.title = `${route.title} · ${format.fileName(status?.name ?? "")} · hetscope`;
+  }, [route, status?.name]);
+  return (
+    <Frame page={route.name} content={layout && <route.Page trace={trace} layout={layout} />}>
+      <nav aria-label="Pages">
+        {routes.map(({ name, title }) => (
+          <a href={href({ page: name })} aria-current={name === route.name && "page"}>
+            {title}
+          </a>
+        ))}
+      </nav>
+      {status?.progress && <Working progress={status.progress} />}
+      <Range />
+      <Traces trace={trace} />
+    </Frame>
+  );
+}
+
 function App(): JSX.Element | null {
+  if (hasNoTrace.value) {
+    return (
+      <Frame page="kernels" content={<KernelsPage />}>
+        <nav aria-label="Pages">
+          <a href={href({ page: "kernels" })} aria-current="page">
+            Kernels
+          </a>
+        </nav>
+        <span class="traces" />
+      </Frame>
+    );
+  }
   const trace = get("trace") === "1" && statuses.value.length > 1 ? 1 : 0;
   return statuses.value.length > 0 || failure.value ? <Shown key={trace} trace={trace} /> : null;
 }

@@ -6,6 +6,7 @@ import { ComparePage } from "./pages/compare";
 import { CpuPage } from "./pages/cpu";
 import { DevicesPage } from "./pages/devices";
 import { FlamePage } from "./pages/flame";
+import { KernelsPage } from "./pages/kernels";
 import { MessagesPage } from "./pages/messages";
 import { OverviewPage } from "./pages/overview";
 import { PowerPage } from "./pages/power";
@@ -23,7 +24,7 @@ interface Route {
   title: string;
   Page: (props: PageProps) => JSX.Element;
   /** Without this, it is always offered. */
-  applies?: (layout: Layout, traces: number) => boolean;
+  applies?: (layout: Layout, traces: number, kernels: number) => boolean;
 }
 
 export const ROUTES: [Route, ...Route[]] = [
@@ -35,6 +36,7 @@ export const ROUTES: [Route, ...Route[]] = [
     Page: DevicesPage,
     applies: (layout) => layout.tracks.some((track) => track.queue !== undefined),
   },
+  { name: "kernels", title: "Kernels", Page: KernelsPage, applies: (_, __, kernels) => kernels > 0 },
   { name: "functions", title: "Functions", Page: FunctionsPage, applies: hasCalls },
   { name: "sites", title: "Sites", Page: SitesPage, applies: hasCalls },
   { name: "cpu", title: "CPU", Page: CpuPage, applies: (layout) => layout.lanes.length > 0 },

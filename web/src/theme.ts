@@ -40,6 +40,7 @@ export const FAMILIES: Record<string, string> = {
   collective: "collective",
   launch: "launch",
   kernel: "kernel",
+  task: "parallel work",
   transfer: "transfer",
   runtime: "other runtime calls",
   thread: "threads and locks",

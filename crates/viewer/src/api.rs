@@ -11,6 +11,7 @@ use axum::routing::{MethodRouter, get};
 use serde::{Deserialize, Serialize};
 
 use crate::jobs::Progress;
+use crate::kernels::Kernels;
 use crate::layout::Layout;
 use crate::session::{Session, WHOLE_RUN};
 use crate::timeline::{Position, Rows, Screen, Search};
@@ -27,6 +28,7 @@ const MAX_ROWS: usize = 512;
 #[serde(default)]
 struct Question {
     trace: usize,
+    kernel: usize,
     from: Option<u64>,
     to: Option<u64>,
     width: u32,
@@ -106,11 +108,11 @@ fn numbers(list: &str, count: usize) -> Result<Vec<usize>, Refusal> {
 }
 
 /// Answers away from the thread that serves, since it reads files.
-fn on_all(
-    answer: impl Fn(&Sessions, &Question) -> Reply + Copy + Send + Sync + 'static,
-) -> MethodRouter<Sessions> {
-    get(move |State(sessions): State<Sessions>, Query(question): Query<Question>| async move {
-        match tokio::task::spawn_blocking(move || answer(&sessions, &question)).await {
+fn on_all<S: Clone + Send + Sync + 'static>(
+    answer: impl Fn(&S, &Question) -> Reply + Copy + Send + Sync + 'static,
+) -> MethodRouter<S> {
+    get(move |State(state): State<S>, Query(question): Query<Question>| async move {
+        match tokio::task::spawn_blocking(move || answer(&state, &question)).await {
             Ok(reply) => reply.into_response(),
             Err(cause) => (StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()).into_response(),
         }
@@ -118,7 +120,7 @@ fn on_all(
 }
 
 fn on_one(answer: fn(&Session, &Question) -> Reply) -> MethodRouter<Sessions> {
-    on_all(move |sessions, question| {
+    on_all(move |sessions: &Sessions, question| {
         answer(sessions.get(question.trace).ok_or(Refusal::Missing("no such trace"))?, question)
     })
 }
@@ -128,7 +130,7 @@ pub fn routes(sessions: Vec<Arc<Session>>) -> Router {
         .route("/report", on_one(|session, q| json(&*session.report(q.window()?)?)))
         .route(
             "/page/status",
-            on_all(|all, _| json(&Vec::from_iter(all.iter().map(|s| s.status())))),
+            on_all(|all: &Sessions, _| json(&Vec::from_iter(all.iter().map(|s| s.status())))),
         )
         .route("/page/layout", on_one(|s, _| json(&Layout::new(&s.timeline(&s.trace())))))
         .route("/page/answers", on_one(first_page))
@@ -145,6 +147,16 @@ pub fn routes(sessions: Vec<Arc<Session>>) -> Router {
         .route("/page/call", on_one(call))
         .route("/page/find", on_one(find))
         .with_state(sessions.into())
+}
+
+pub fn kernel_routes(kernels: Kernels) -> Router {
+    let one = |all: &Arc<Kernels>, question: &Question| {
+        json(&all.shown(question.kernel).ok_or(Refusal::Missing("no such kernel"))?)
+    };
+    Router::new()
+        .route("/page/kernels", on_all(|all: &Arc<Kernels>, _| json(&all.rows())))
+        .route("/page/kernel", on_all(one))
+        .with_state(Arc::new(kernels))
 }
 
 fn first_page(session: &Session, question: &Question) -> Reply {

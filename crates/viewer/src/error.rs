@@ -14,4 +14,8 @@ pub enum ViewError {
         "the trace has too many threads and sites for a file of 10 MB; leave out --html to view it here"
     )]
     TooLarge,
+    #[error(
+        "the kernels do not fit a file of 10 MB; choose some with `hetscope kernel --name` or `--target`, or leave out --html"
+    )]
+    TooMuchCode,
 }

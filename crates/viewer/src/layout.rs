@@ -134,7 +134,7 @@ fn family(site: &Site) -> &'static str {
         Role::KERNEL => "kernel",
         Role::TRANSFER => "transfer",
         Role::RANGE | Role::MARK | Role::FUNCTION => "range",
-        Role::SHARE | Role::TASK => "kernel",
+        Role::SHARE | Role::TASK => "task",
         Role::FORK => "runtime",
         role if role.is_device_call() => "runtime",
         _ => match site.module.as_str() {

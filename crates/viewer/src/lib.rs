@@ -7,6 +7,7 @@ mod answers;
 mod api;
 mod error;
 mod jobs;
+mod kernels;
 mod layout;
 mod matrix;
 mod page;

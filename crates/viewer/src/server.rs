@@ -9,9 +9,11 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
+use hetscope_kernel::Program;
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
+use crate::kernels::Kernels;
 use crate::session::{Session, TracePath};
 use crate::{ViewError, api, jobs, page};
 
@@ -23,6 +25,7 @@ pub struct Server {
     port: u16,
     keys: Arc<Keys>,
     sessions: Vec<Arc<Session>>,
+    kernels: Kernels,
 }
 
 struct Keys {
@@ -32,7 +35,11 @@ struct Keys {
 }
 
 impl Server {
-    pub fn new(traces: &[TracePath], port: Option<u16>) -> Result<Server, ViewError> {
+    pub fn new(
+        traces: &[TracePath],
+        code: Vec<Program>,
+        port: Option<u16>,
+    ) -> Result<Server, ViewError> {
         let bind = |port| {
             TcpListener::bind((Ipv4Addr::LOCALHOST, port))
                 .map_err(|cause| ViewError::Listen { port, cause })
@@ -42,7 +49,13 @@ impl Server {
         let sessions: Vec<_> = sessions.collect::<Result<_, _>>()?;
         sessions.iter().try_for_each(Session::start)?;
         let keys = Arc::new(Keys { token: page::secret()?, ticket: Mutex::new(None) });
-        Ok(Server { port: listener.local_addr()?.port(), listener, keys, sessions })
+        Ok(Server {
+            port: listener.local_addr()?.port(),
+            listener,
+            keys,
+            sessions,
+            kernels: Kernels::new(code),
+        })
     }
 
     pub fn port(&self) -> u16 {
@@ -65,7 +78,7 @@ impl Server {
         let document = Html(page::document(None)?);
         let routes = Router::new()
             .route("/", get(async move || document))
-            .nest("/api", api::routes(self.sessions))
+            .nest("/api", api::routes(self.sessions).merge(api::kernel_routes(self.kernels)))
             .layer(middleware::from_fn_with_state(self.keys.clone(), check_token))
             .route("/open/{ticket}", get(redeem).with_state(self.keys))
             .layer(middleware::from_fn(check_host));

@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use hetscope_analysis::Meter;
 use hetscope_analysis::excerpt::{Excerpt, excerpt};
 use hetscope_analysis::report::Report;
+use hetscope_kernel::Program;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::kernels::{Kernels, Row};
 use crate::layout::Layout;
 use crate::session::{Session, TracePath, WHOLE_RUN};
 use crate::timeline::Screen;
@@ -84,7 +87,20 @@ fn sources(
     lines.into_iter().map(read).collect()
 }
 
-pub fn single_file(traces: &[TracePath], meter: &dyn Meter) -> Result<SingleFile, ViewError> {
+pub fn single_file(
+    traces: &[TracePath],
+    code: Vec<Program>,
+    meter: &dyn Meter,
+) -> Result<SingleFile, ViewError> {
+    let (kernels, mut shown, mut bytes) = (Kernels::new(code), Vec::new(), 0);
+    while let Some(kernel) = kernels.shown(shown.len()) {
+        let text = serde_json::value::to_raw_value(&kernel).map_err(std::io::Error::from)?;
+        bytes += text.get().len();
+        shown.push(text);
+        if bytes > MAX_BYTES / 10 * 9 {
+            return Err(ViewError::TooMuchCode);
+        }
+    }
     let (mut parts, mut opened) = (Vec::new(), Vec::new());
     for path in traces {
         let session = Session::open(path)?;
@@ -142,7 +158,13 @@ pub fn single_file(traces: &[TracePath], meter: &dyn Meter) -> Result<SingleFile
                 &chosen_lanes(session, tracks),
             )
         };
-        let data = Data { traces: &parts, tiles: opened.iter().map(tile).collect(), diff: &diff };
+        let data = Data {
+            traces: &parts,
+            tiles: opened.iter().map(tile).collect(),
+            diff: &diff,
+            kernels: kernels.rows(),
+            shown: &shown,
+        };
         let html =
             page::document(Some(&serde_json::to_string(&data).map_err(std::io::Error::from)?))?;
         if html.len() <= MAX_BYTES {
@@ -152,7 +174,11 @@ pub fn single_file(traces: &[TracePath], meter: &dyn Meter) -> Result<SingleFile
             return Ok(SingleFile { html, resolution_ns, tracks_left_out, has_source, warnings });
         }
         if resolution_ns > longest / MIN_COLUMNS {
-            return Err(ViewError::TooLarge);
+            return Err(if traces.is_empty() {
+                ViewError::TooMuchCode
+            } else {
+                ViewError::TooLarge
+            });
         }
         let excess = (html.len() / MAX_BYTES + 1) as u64;
         resolution_ns = resolution_ns.saturating_mul(excess).max(guess);
@@ -164,4 +190,6 @@ struct Data<'a> {
     traces: &'a [Value],
     tiles: Vec<crate::timeline::Tile>,
     diff: &'a Option<hetscope_analysis::diff::Diff>,
+    kernels: &'a [Row],
+    shown: &'a [Box<RawValue>],
 }

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import type { Devices, Layout, Location } from "../answers";
 import { useAnswer } from "../data";
 import * as format from "../format";
+import type { KernelRow } from "../kernels/answers";
 import { Finder } from "../parts/finder";
 import { FunctionLink, SiteLink } from "../parts/links";
 import { Loaded } from "../parts/loaded";
@@ -9,6 +10,7 @@ import { type Column, Table, numbers, texts } from "../parts/table";
 import type { PageProps } from "../routes";
 import { matcher } from "../search";
 import { get, href, inRange, spanText } from "../state";
+import { kernelNamed } from "./kernels";
 
 type RowOf<Name extends keyof Devices> = Devices[Name][number];
 
@@ -64,15 +66,29 @@ function named<Row extends Location & { name: string }>(layout: Layout, title: s
 
 const shape = (sizes: number[] | null) => sizes?.join("×").replace(/(×1)+$/, "") ?? "";
 
-function kernelColumns(layout: Layout, rows: RowOf<"kernels">[]): Column<RowOf<"kernels">>[] {
+function kernelColumns(layout: Layout, rows: RowOf<"kernels">[], code: KernelRow[]): Column<RowOf<"kernels">>[] {
   type Row = RowOf<"kernels">;
   const energy = numbers<Row>(
     "Energy",
     (row) => row.joules,
     (joules) => format.amount(joules, "J"),
   );
+  const analysis = (row: Row) => {
+    const index = kernelNamed(code, row.name);
+    const waves = code[index]?.waves_per_simd;
+    return (
+      index >= 0 && (
+        <a title="Show its static analysis" href={href({ page: "kernels", kernel: index, at: null })}>
+          {waves ? format.plural(waves, "wave") : "code"}
+        </a>
+      )
+    );
+  };
   return [
     ...named<Row>(layout, "Kernel", "Launched at"),
+    ...(code.length > 0
+      ? [texts<Row>("Occupancy", (row) => String(code[kernelNamed(code, row.name)]?.waves_per_simd ?? ""), analysis)]
+      : []),
     numbers<Row>("Total", (row) => row.total_ns, format.duration, true),
     numbers<Row>("Launches", (row) => row.launches, format.count),
     numbers<Row>("Mean", (row) => row.total_ns / row.launches, format.duration),
@@ -105,6 +121,7 @@ function Tables({ layout, found }: { layout: Layout; found: Devices }): JSX.Elem
   type Transfer = RowOf<"transfers">;
   type Failure = RowOf<"failures">;
   type Leak = RowOf<"leaks">;
+  const code = useAnswer("kernels", {}).value ?? [];
   const matches = matcher(get("find") ?? "");
   const table = <Row extends Location & { name: string }>(
     title: string,
@@ -124,7 +141,7 @@ function Tables({ layout, found }: { layout: Layout; found: Devices }): JSX.Elem
         <Usage row={row} />
       ))}
       {table("Time with no kernel running", "losses", found.losses, lossColumns(layout))}
-      {table("Kernels", "kernels", found.kernels, kernelColumns(layout, found.kernels))}
+      {table("Kernels", "kernels", found.kernels, kernelColumns(layout, found.kernels, code))}
       {table("Transfers", "transfers", found.transfers, [
         ...named<Transfer>(layout, "Transfer", "Launched at"),
         numbers<Transfer>("Total", (row) => row.total_ns, format.duration, true),

@@ -78,7 +78,7 @@ impl Lab {
                 let calls: u64 = workload.calls.iter().map(|(_, count)| count).sum();
                 ensure!(size(&written)? > calls, "{} did not record every call", tool.name());
             }
-            Tool::Bare | Tool::Floor | Tool::Perf | Tool::Python => {}
+            Tool::Bare | Tool::Floor | Tool::Perf | Tool::Python | Tool::Objdump => {}
         }
         fs::rename(written, kept)?;
         Ok(ran)

@@ -3,6 +3,7 @@
 mod analysis;
 mod calls;
 mod import;
+mod kernel;
 mod lab;
 mod lammps;
 mod launch;
@@ -37,6 +38,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("analysis", analysis::ranks),
     ("viewer", viewer::timeline),
     ("import", import::pytorch),
+    ("kernel", kernel::disassembly),
     ("lammps", lammps::melt),
 ];
 
@@ -52,6 +54,9 @@ const PACKAGES: &[&str] = &[
     "ocl-icd-opencl-dev",
     "pocl-opencl-icd",
     "python3-pip",
+    "clang-22",
+    "lld-22",
+    "llvm-22",
 ];
 
 #[derive(clap::Args)]

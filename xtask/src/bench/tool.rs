@@ -15,6 +15,8 @@ pub enum Tool {
     Perf,
     /// Only a peer in reading JSON.
     Python,
+    /// Only a peer in disassembly.
+    Objdump,
     /// `programs/floor.c`, which must have been compiled.
     Floor,
 }
@@ -47,6 +49,7 @@ impl Tool {
             Tool::Uftrace => "uftrace",
             Tool::Perf => "perf",
             Tool::Python => "Python",
+            Tool::Objdump => "llvm-objdump",
             Tool::Floor => "floor",
         }
     }
@@ -54,7 +57,7 @@ impl Tool {
     /// The word `hetscope` stands for the build under test.
     pub fn command_line(self, workload: &Workload) -> String {
         let prefix = match (self, workload.module) {
-            (Tool::Bare | Tool::Python, _) => String::new(),
+            (Tool::Bare | Tool::Python | Tool::Objdump, _) => String::new(),
             (Tool::Ours, _) if workload.is_sampled => {
                 format!("hetscope record -o {TRACE} --quiet --")
             }

@@ -11,7 +11,8 @@ use crate::http::Client;
 
 /// The server has no way to stop, and goes when the tests do.
 pub fn start(folders: &[&Path]) -> Client {
-    let server = Server::new(&Vec::from_iter(folders.iter().map(Into::into)), Some(0)).unwrap();
+    let server =
+        Server::new(&Vec::from_iter(folders.iter().map(Into::into)), Vec::new(), Some(0)).unwrap();
     let client = Client::of(&server.url());
     thread::spawn(|| server.run().unwrap());
     client
