@@ -104,7 +104,9 @@ pub fn kernels(page: &mut Page, report: &Report) {
         let share = |kernel: &Summary| {
             kernel.occupancy.as_ref().map(|it| 100 * it.waves_per_simd / it.max_waves_per_simd)
         };
-        kernels.sort_by_key(|it| (it.vgpr_spills == 0, share(it), it.advice.is_empty()));
+        kernels.sort_by_key(|it| {
+            (it.vgpr_spills == 0, share(it).unwrap_or(u32::MAX), it.advice.is_empty())
+        });
     }
     let columns = [
         Name("kernel"),

@@ -255,8 +255,14 @@ impl Probe<'_> {
                 .flat_map(|(piece, _)| used_bits(piece))
                 .chain(positions(&layout.format.opcode)),
         );
+        // Older compilers leave 0 for this destination. llvm-objdump allows that, and the C interface does not.
+        let is_free = |bit: u8| {
+            bit < 8 && name.starts_with("v_cmpx") && layout.format.name.starts_with("vop3")
+        };
         let is_fixed = |bit: &u8| {
-            !used.contains(bit) && flips[usize::from(*bit)].as_ref() != Some(&self.answer)
+            !used.contains(bit)
+                && !is_free(*bit)
+                && flips[usize::from(*bit)].as_ref() != Some(&self.answer)
         };
         let mask = (0..8 * layout.format.size.min(15))
             .filter(is_fixed)

@@ -182,3 +182,11 @@ fn gfx11() {
 fn gfx12() {
     agrees(Family::Gfx12);
 }
+
+#[test]
+fn an_older_compiler_s_comparison_has_no_destination() {
+    let (target, code) = (Target::named("gfx1030").unwrap(), vec![0, 0, 0xf4, 0xd4, 2, 0, 2, 0]);
+    let ours = Decoder::new(target, 32).decode(&code).map(|it| it.to_string());
+    assert!(ours.is_some());
+    assert_eq!(ask_llvm(target, 32, &[code]), [ours]);
+}

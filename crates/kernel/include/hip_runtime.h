@@ -23,7 +23,8 @@
 // Clang's wrapper of <new> asks for these.
 extern "C" __device__ void *malloc(size_t);
 extern "C" __device__ void free(void *);
-extern "C" __device__ int printf(const char *, ...);
+// It costs nothing here. Clang would make calls into ROCm of a real one.
+template <class... T> HS_ int printf(const char *, T...) { return 0; }
 
 struct dim3 {
     unsigned x, y, z;
@@ -134,10 +135,13 @@ const char *hipGetErrorString(hipError_t), *hipGetErrorName(hipError_t);
 hipError_t hipMalloc(...), hipHostMalloc(...), hipMallocManaged(...), hipFree(...), hipHostFree(...), hipMemcpy(...),
     hipMemcpyAsync(...), hipMemcpyToSymbol(...), hipMemcpyFromSymbol(...), hipMemset(...), hipMemsetAsync(...),
     hipDeviceSynchronize(), hipGetLastError(), hipSetDevice(...), hipGetDevice(...), hipGetDeviceCount(...),
-    hipStreamCreate(...), hipStreamDestroy(...), hipStreamSynchronize(...), hipStreamWaitEvent(...), hipEventCreate(...),
+    hipStreamCreate(...), hipStreamCreateWithFlags(...), hipEventCreateWithFlags(...),
+    hipStreamDestroy(...), hipStreamSynchronize(...), hipStreamWaitEvent(...), hipEventCreate(...),
     hipEventDestroy(...), hipEventRecord(...), hipEventSynchronize(...), hipEventElapsedTime(...);
 extern "C" hipError_t __hipPushCallConfiguration(dim3, dim3, size_t = 0, hipStream_t = 0);
 extern "C" hipError_t hipLaunchKernel(const void *, dim3, dim3, void **, size_t, hipStream_t);
+enum { hipStreamDefault, hipStreamNonBlocking, hipEventDisableTiming };
+#define HIP_DYNAMIC_SHARED(T, name) extern __shared__ T name[];
 #define HIP_SYMBOL(name) name
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
 #define hipLaunchKernelGGL(kernel, grid, block, shared, stream, ...) (kernel)<<<grid, block, shared, stream>>>(__VA_ARGS__)

@@ -88,11 +88,18 @@ impl Job<'_> {
         let declines =
             self.options.compiler_flags.iter().any(|flag| NO_ROCM.iter().any(|it| flag == it));
         let first = (!declines).then(|| self.run(target, &object, true)).transpose()?;
-        let first = first.filter(|it| {
-            it.status.success() || !NO_ROCM.iter().any(|flag| said(it).contains(flag))
-        });
-        let has_rocm = first.is_some();
-        let output = first.map_or_else(|| self.run(target, &object, false), Ok)?;
+        let (output, has_rocm) = match first {
+            Some(first) if first.status.success() => (first, true),
+            // A ROCm that is older than clang fails in many ways.
+            first => {
+                let second = self.run(target, &object, false)?;
+                let is_source = |first: &Output| {
+                    !second.status.success()
+                        && !NO_ROCM.iter().any(|flag| said(first).contains(flag))
+                };
+                first.filter(is_source).map_or((second, false), |first| (first, true))
+            }
+        };
         if !output.status.success() {
             let lack = if has_rocm {
                 ""
@@ -137,7 +144,7 @@ pub fn compile(
             program.diagnostics += &said;
         }
         if !has_rocm {
-            program.warn("clang found no ROCm, so hetscope's own built-in functions stand in; figures may differ where a kernel calls mathematical functions".into());
+            program.warn("clang found no ROCm that it can use, so hetscope's own built-in functions stand in; figures may differ where a kernel calls mathematical functions".into());
         }
         if let Some(cause) = program.add_file(&(Arc::new(object) as Bytes), &[], false) {
             return Err(KernelError::Object { path: path.into(), cause });
