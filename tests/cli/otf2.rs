@@ -54,11 +54,11 @@ fn messages_and_collectives_come_back() {
 
 #[test]
 fn a_finding_survives_the_way_there_and_back() {
-    let sandbox = Sandbox::with_mpi(Mpi::Mpich, "mpi_late.c");
-    let (_, report) = sandbox.record("mpi", &format!("{} ./mpi_late", Mpi::Mpich.run(2)));
+    let sandbox = Sandbox::with_mpi(Mpi::Mpich, "shapes.c");
+    let (_, report) = sandbox.record("mpi", &format!("{} ./shapes collective", Mpi::Mpich.run(4)));
     export(&sandbox);
     let again = sandbox.report("o");
-    assert_eq!((again.finding().0, calls(&again)), ("late_sender", calls(&report)));
+    assert_eq!((again.finding().0, calls(&again)), ("collective", calls(&report)));
     assert!(again.finding().1.abs_diff(report.finding().1) < 20);
 }
 

@@ -18,6 +18,9 @@ pub const MAX_FIXES: usize = 7;
 /// Origins that cause less than this part of a fix's waiting are left out of it.
 const MINOR_ORIGIN: u64 = 100;
 
+/// A stretch of work that is under this part of the waiting is next to none.
+const IDLE: u64 = 20;
+
 /// Tracks that share one stretch of work evenly, each with the site at which its part ends.
 pub type Sharing = Vec<(TrackIndex, SiteIndex)>;
 
@@ -200,11 +203,20 @@ fn share(
     let workers = group.iter().filter(|&&track| work(track).contains_key(&origin));
     let blamed =
         workers.filter_map(|&track| Some((*tracks[track as usize].blamed_ns.get(&origin)?, track)));
-    let (_, late) =
+    let (blamed_ns, late) =
         blamed.max().filter(|&(ns, late)| ns > 0 && !taken.contains(&(late, origin)))?;
     let part = |&track: &TrackIndex| {
         let is_free = |site: &SiteIndex| !taken.contains(&(track, *site));
         let ns = |site| work(track).get(site).map_or(0, |work| work.ns);
+        // One that is all but idle takes its part before it waits. Its largest stretch is only
+        // chance, and may come after the wait, where a part would overlap with nothing.
+        let is_idle = !work(track).contains_key(&origin)
+            && !all_origins.contains(&waiting_site)
+            && work(track).contains_key(&waiting_site)
+            && work(track).values().all(|it| it.ns < blamed_ns / IDLE);
+        if is_idle {
+            return is_free(&waiting_site).then_some((track, waiting_site));
+        }
         let counterparts = tracks[track as usize]
             .counterparts
             .get(&origin)

@@ -250,3 +250,17 @@ fn a_balanced_run_says_so_despite_jitter() {
     assert_eq!(savings(&report), []);
     assert!(report.verdict.unwrap().starts_with("The run is balanced"));
 }
+
+#[test]
+fn a_rank_that_only_answers_takes_its_part_before_it_waits() {
+    predicts(&[0, 50], &[25, 25], |job, work| {
+        for _ in 0..10 {
+            each_works(job, work);
+            job.send(1, 0, 0, 5);
+            job.receive(0, 1, 0, 6);
+            job.work(0, MS / 5);
+            job.send(0, 1, 0, 7);
+            job.receive(1, 0, 0, 6);
+        }
+    });
+}
