@@ -8,12 +8,12 @@ use hetscope_analysis::Filter;
 use hetscope_analysis::report::{Report, RunState};
 
 use crate::presentation::Presentation;
-use crate::{input, output, text, values};
+use crate::{input, kernel, output, text, values};
 
 /// Say what grew and shrank between two runs, by function, site and kernel.
 ///
 /// With several runs a side (`hetscope diff old-*.trace --vs new-*.trace`) it also says which
-/// differences are within their noise.
+/// differences are within their noise. Two builds of GPU code are compared as by `kernel diff`.
 #[derive(clap::Args)]
 #[command(
     override_usage = "hetscope diff [OPTIONS] BEFORE AFTER\n       hetscope diff [OPTIONS] BEFORE... --vs AFTER..."
@@ -65,6 +65,15 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         after.len() == 1 || !arguments.vs.is_empty(),
         "give two traces, or several a side with `--vs` between the sides"
     );
+    if let ([before], [after]) = (before, after)
+        && hetscope_kernel::is_binary(before)
+    {
+        ensure!(
+            arguments.fail_over.is_none(),
+            "builds have no run time; gate them with `hetscope kernel diff --require`"
+        );
+        return kernel::compare(before, after, &arguments.presentation);
+    }
     let (before, after) = (analyse(before)?, analyse(after)?);
     if before.iter().chain(&after).any(|report| report.modules != before[0].modules) {
         output::warn(

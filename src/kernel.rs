@@ -115,6 +115,18 @@ pub fn open(path: &Path, options: &Options) -> anyhow::Result<Program> {
     Ok(opened?)
 }
 
+pub fn compare(
+    before: &Path,
+    after: &Path,
+    presentation: &Presentation,
+) -> anyhow::Result<ExitCode> {
+    let analyse = |path| open(path, &Options::default()).map(|program| program.report(false));
+    let (before, after) = (analyse(before)?, analyse(after)?);
+    before.warnings.iter().chain(&after.warnings).for_each(|warning| output::warn(warning));
+    presentation.print(&hetscope_kernel::diff::compare(&before, &after), text::kernel_changes)?;
+    Ok(ExitCode::SUCCESS)
+}
+
 impl Arguments {
     fn open(&self, path: &Path) -> anyhow::Result<Program> {
         let options = Options {

@@ -227,6 +227,7 @@ fn a_gate_and_a_diff_catch_a_worse_build() {
     assert!(ran.stdout.contains("6 → 4") && ran.stdout.contains("goes to scratch memory"), "{ran}");
     let diff = analyse(&sandbox, "diff old.co new.co");
     assert_eq!((diff.rows("kernels").len(), diff.number("unchanged")), (1, 7));
+    assert_eq!(Report::parse(&sandbox.ok("hetscope diff --json old.co new.co").stdout).0, diff.0);
     sandbox.run("hetscope kernel --require waves old.co").says(2, &["is no condition"]);
     sandbox
         .run("hetscope kernel --name absent --require 'waves>1' old.co")

@@ -54,6 +54,12 @@ fn map(path: &Path) -> io::Result<Bytes> {
     Ok(Arc::new(unsafe { memmap2::Mmap::map(&File::open(path)?) }?))
 }
 
+/// Whether the file is compiled code, whatever it is for, as opposed to a trace or a source.
+pub fn is_binary(path: &Path) -> bool {
+    let starts = [b"\x7fELF", &b"!<arch>"[..], b"CCOB", b"__CLANG_OFFLOAD_BUNDLE__", shader::SPIRV];
+    map(path).is_ok_and(|file| starts.iter().any(|start| (*file).as_ref().starts_with(start)))
+}
+
 pub fn read(path: &Path, options: &Options, program: &mut Program) -> Result<(), KernelError> {
     let file = map(path).map_err(|cause| KernelError::Read { path: path.into(), cause })?;
     let bytes = (*file).as_ref();
