@@ -52,11 +52,16 @@ type Arguments = [u64; MAX_ARGUMENTS];
 /// A process, and a handle of its.
 type Handle = (usize, u64);
 
+type Open = (u64, Operation, bool);
+
 #[derive(Default)]
 pub struct Requests {
     /// The oldest first, since MPI gives one handle to all sends that are complete at once. The
     /// flag says that an operation completes with the one before it.
-    open: FxHashMap<Handle, VecDeque<(u64, Operation, bool)>>,
+    open: FxHashMap<Handle, VecDeque<Open>>,
+    /// By track, those whose calls have not returned. Until then their handles may still stand for
+    /// other threads' operations, even ones that begin later.
+    starting: FxHashMap<usize, Vec<(Handle, Open)>>,
     persistent: FxHashMap<Handle, Operation>,
     count: u64,
 }
@@ -89,6 +94,7 @@ fn effect(role: Role, arguments: &Arguments) -> Role {
 impl Requests {
     fn begin(
         &mut self,
+        track: usize,
         handle: Handle,
         operation: Operation,
         is_further: bool,
@@ -96,7 +102,8 @@ impl Requests {
     ) {
         let request = (handle.1 != 0).then(|| {
             self.count += 1;
-            self.open.entry(handle).or_default().push_back((self.count, operation, is_further));
+            let open = (self.count, operation, is_further);
+            self.starting.entry(track).or_default().push((handle, open));
             self.count
         });
         out.extend(match operation {
@@ -119,7 +126,7 @@ impl Requests {
     /// What happens as a call starts.
     pub fn start(
         &mut self,
-        process: usize,
+        (process, track): (usize, usize),
         (site, role): (SiteIndex, Role),
         arguments: &Arguments,
         notes: &[Note],
@@ -148,7 +155,7 @@ impl Requests {
             Some(operation) if role.is_structural() => {
                 self.persistent.insert((process, handle), operation);
             }
-            Some(operation) => self.begin((process, handle), operation, false, out),
+            Some(operation) => self.begin(track, (process, handle), operation, false, out),
             None => {}
         }
         let mut latest = 0;
@@ -168,6 +175,7 @@ impl Requests {
             };
             if let Some(operation) = operation {
                 self.begin(
+                    track,
                     (process, handle),
                     operation,
                     std::mem::replace(&mut latest, handle) == handle,
@@ -180,7 +188,7 @@ impl Requests {
     /// What happens as it ends.
     pub fn end(
         &mut self,
-        process: usize,
+        (process, track): (usize, usize),
         (site, role): (SiteIndex, Role),
         arguments: &Arguments,
         notes: &[Note],
@@ -188,6 +196,10 @@ impl Requests {
     ) {
         let &[comm, peer, tag, bytes, source, source_tag, source_bytes, _] = arguments;
         let received = |envelope| Exchange::Receive(envelope, None);
+        for (handle, open) in self.starting.get_mut(&track).into_iter().flat_map(|it| it.drain(..))
+        {
+            self.open.entry(handle).or_default().push_back(open);
+        }
         match effect(role, arguments) {
             Role::RECEIVE => out.extend(envelope(comm, peer, tag, bytes).map(received)),
             Role::SEND_RECEIVE => {
@@ -236,5 +248,29 @@ impl Requests {
                 });
             });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_handle_belongs_to_a_call_only_once_it_has_returned() {
+        const HANDLE: u64 = 7;
+        let (mut requests, mut out) = (Requests::default(), Vec::new());
+        let (post, wait) =
+            ((SiteIndex::default(), Role::POST), (SiteIndex::default(), Role::REQUESTS));
+        let arguments = std::array::from_fn(|index| if index == 4 { HANDLE } else { 0 });
+        // The first thread is held up inside its call, while the second uses the handle and frees it.
+        requests.start((0, 0), post, &arguments, &[], &mut out);
+        requests.start((0, 1), post, &arguments, &[], &mut out);
+        requests.end((0, 1), post, &arguments, &[], &mut out);
+        let completed = [Note::Completed { request: HANDLE, peer: 0, tag: 0, bytes: 4 }];
+        requests.end((0, 1), wait, &Arguments::default(), &completed, &mut out);
+        assert!(matches!(
+            out[..],
+            [Exchange::Post(1), Exchange::Post(2), Exchange::Receive(_, Some(2))]
+        ));
     }
 }

@@ -216,7 +216,7 @@ pub fn merge<E>(
                             let take = if is_end { Requests::end } else { Requests::start };
                             take(
                                 &mut requests,
-                                *source,
+                                (*source, index),
                                 (own, sites[own].role),
                                 &entered.arguments,
                                 notes,
