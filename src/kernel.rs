@@ -11,6 +11,7 @@ use hetscope_isa::Target;
 use hetscope_kernel::report::Report;
 use hetscope_kernel::require::Condition;
 use hetscope_kernel::{KernelError, Options, Program, Stage};
+use hetscope_viewer::Extras;
 
 use crate::presentation::Presentation;
 use crate::{output, text, values, view};
@@ -178,7 +179,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
                 arguments.require.is_empty(),
                 "--require is for a report; leave out --view and --html"
             );
-            return view::show(&[], vec![arguments.open(file)?], &arguments.viewer);
+            let extras = Extras { code: vec![arguments.open(file)?], ..Extras::default() };
+            return view::show(&[], extras, &arguments.viewer);
         }
         [file] => {
             let report = arguments.analyse(file)?;

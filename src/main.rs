@@ -1,5 +1,6 @@
 //! The command line: arguments and printing only.
 
+mod counters;
 mod diff;
 mod doctor;
 mod export;
@@ -8,12 +9,14 @@ mod focus;
 mod headers;
 mod input;
 mod kernel;
+mod libraries;
 mod output;
 mod power;
 mod presentation;
 mod record;
 mod report;
 mod selection;
+mod sqtt;
 mod text;
 mod values;
 mod view;
@@ -39,9 +42,12 @@ enum Command {
     Diff(diff::Arguments),
     Export(export::Arguments),
     Kernel(Box<kernel::Arguments>),
+    Counters(Box<counters::Arguments>),
+    Sqtt(sqtt::Arguments),
     Power(power::Arguments),
     Doctor(doctor::Arguments),
     Headers(headers::Arguments),
+    Libraries(libraries::Arguments),
     Eztrace(eztrace::Arguments),
     /// Started by the agent on a job's other hosts.
     #[command(name = hetscope_trace::layout::NODE_COMMAND, hide = true)]
@@ -70,6 +76,9 @@ fn run() -> anyhow::Result<ExitCode> {
         Command::Export(arguments) => export::run(arguments),
         Command::Kernel(arguments) => kernel::run(&arguments),
         Command::CompileShader => Ok(hetscope_kernel::serve_shader().map(|()| ExitCode::SUCCESS)?),
+        Command::Counters(arguments) => counters::run(&arguments),
+        Command::Sqtt(arguments) => sqtt::run(arguments),
+        Command::Libraries(arguments) => libraries::run(&arguments),
         Command::Power(arguments) => power::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::KeepNode => {

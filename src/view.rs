@@ -6,8 +6,7 @@ use std::{env, fs, thread};
 
 use anyhow::Context;
 use hetscope_analysis::words;
-use hetscope_kernel::Program;
-use hetscope_viewer::{Server, TracePath};
+use hetscope_viewer::{Extras, Server, TracePath};
 
 use crate::{input, kernel, output};
 
@@ -53,7 +52,8 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
         .map(|(opened, name)| TracePath { folder: opened.folder.clone(), name: name.clone() })
         .collect();
     let code = arguments.code.iter().map(|path| kernel::open(path, &Default::default()));
-    show(&traces, code.collect::<anyhow::Result<_>>()?, &arguments.output)
+    let extras = Extras { code: code.collect::<anyhow::Result<_>>()?, ..Extras::default() };
+    show(&traces, extras, &arguments.output)
 }
 
 impl Output {
@@ -62,21 +62,26 @@ impl Output {
     }
 }
 
-pub fn show(traces: &[TracePath], code: Vec<Program>, output: &Output) -> anyhow::Result<ExitCode> {
-    code.iter().flat_map(|it| &it.warnings).for_each(|warning| output::warn(warning));
+pub fn show(traces: &[TracePath], extras: Extras, output: &Output) -> anyhow::Result<ExitCode> {
+    extras.code.iter().flat_map(|it| &it.warnings).for_each(|warning| output::warn(warning));
     match &output.html {
-        Some(path) => write(traces, code, path)?,
-        None => serve(traces, code, output)?,
+        Some(path) => write(traces, extras, path)?,
+        None => serve(traces, extras, output)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(traces: &[TracePath], code: Vec<Program>, path: &Path) -> anyhow::Result<()> {
-    let file = input::with_bar(|bar| hetscope_viewer::single_file(traces, code, bar))??;
+fn write(traces: &[TracePath], extras: Extras, path: &Path) -> anyhow::Result<()> {
+    let alone = match (&extras.stalls, &extras.counters) {
+        (Some(_), _) => "the stalls, the waves and their source",
+        (_, Some(_)) => "each kernel's metrics",
+        _ => "each kernel's instructions",
+    };
+    let file = input::with_bar(|bar| hetscope_viewer::single_file(traces, extras, bar))??;
     file.warnings.iter().for_each(|warning| output::warn(warning));
     fs::write(path, &file.html).with_context(|| format!("cannot write {}", path.display()))?;
     let resolution = match file.resolution_ns {
-        _ if traces.is_empty() => "each kernel's instructions".into(),
+        _ if traces.is_empty() => alone.into(),
         1 => "every call".into(),
         ns => format!("calls merged to {}", words::duration(ns)),
     };
@@ -92,8 +97,8 @@ fn write(traces: &[TracePath], code: Vec<Program>, path: &Path) -> anyhow::Resul
     Ok(())
 }
 
-fn serve(traces: &[TracePath], code: Vec<Program>, arguments: &Output) -> anyhow::Result<()> {
-    let server = Server::new(traces, code, arguments.port)?;
+fn serve(traces: &[TracePath], extras: Extras, arguments: &Output) -> anyhow::Result<()> {
+    let server = Server::new(traces, extras, arguments.port)?;
     output::print_text(&format!("{}\n", server.url()))?;
     let is_set = |variable| env::var_os(variable).is_some_and(|value| !value.is_empty());
     if is_set("SSH_CONNECTION") {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod changes;
+mod counters;
 mod cpu;
 mod devices;
 mod energy;
@@ -9,13 +10,16 @@ mod kernels;
 mod page;
 mod profile;
 mod resources;
+mod stalls;
 
 use hetscope_analysis::report::{Report, RunState};
 use hetscope_analysis::words::{duration, site};
 
 pub use self::changes::diff;
+pub use self::counters::{Gpus, Listing, catalogue, counters, gpus, plan};
 pub use self::kernels::{kernel_changes, kernels};
 pub use self::page::{Column, Page, Style};
+pub use self::stalls::stalls;
 
 /// A name from a trace must not be able to steer the terminal.
 pub fn printable(text: &str) -> String {

@@ -118,6 +118,25 @@ impl Page {
         self.paragraph(mark, "     ", text);
     }
 
+    /// A name, and beside it a text of any length.
+    pub fn term(&mut self, name: &str, width: usize, text: &str) {
+        match self.style {
+            Style::Markdown => self.text += &format!("- {}: {}\n", escaped(name), escaped(text)),
+            _ => self.paragraph(
+                &format!("  {:width$}  ", printable(name)),
+                &" ".repeat(width + 4),
+                text,
+            ),
+        }
+    }
+
+    /// Lines that are never broken.
+    pub fn code(&mut self, lines: impl Iterator<Item = String>) {
+        let indent = if self.style == Style::Markdown { "    " } else { "" };
+        self.text.extend((!indent.is_empty()).then_some('\n'));
+        lines.for_each(|line| self.command(indent, &line));
+    }
+
     /// On one line, so that it can be copied.
     pub fn command(&mut self, label: &str, command: &str) {
         self.text += &format!("{label}{}\n", printable(command));
@@ -126,11 +145,15 @@ impl Page {
     pub fn table(&mut self, columns: &[Column], rows: impl ExactSizeIterator<Item = Vec<String>>) {
         let limit = self.limit();
         let hidden = rows.len().saturating_sub(limit);
-        let titles = columns.iter().map(|column| column.title().to_owned()).collect();
-        self.grid(columns, std::iter::once(titles).chain(rows.take(limit)).collect());
+        self.whole_table(columns, rows.take(limit));
         if hidden > 0 {
             self.remark(&format!("and {} more; --all shows them", super::count(hidden as u64)));
         }
+    }
+
+    pub fn whole_table(&mut self, columns: &[Column], rows: impl Iterator<Item = Vec<String>>) {
+        let titles = columns.iter().map(|column| column.title().to_owned()).collect();
+        self.grid(columns, std::iter::once(titles).chain(rows).collect());
     }
 
     fn markdown_grid(&mut self, columns: &[Column], rows: &[Vec<String>]) {

@@ -6,6 +6,7 @@ mod harness;
 
 mod annotations;
 mod answers;
+mod aqlprofile;
 mod attach;
 mod calls;
 mod children;

@@ -1,6 +1,8 @@
 // What the server says, by route. Times are nanoseconds from the start of the run.
 
+import type { Counters } from "./counters/answers";
 import type { Kernel, KernelRow } from "./kernels/answers";
+import type { Stalls } from "./stalls/answers";
 
 export interface Location {
   site: string | null;
@@ -293,6 +295,7 @@ export interface Routes {
   diff: Diff;
   kernels: KernelRow[];
   kernel: Kernel;
+  reports: { stalls: Stalls | null; counters: Counters | null };
   tile: Tile;
   heat: Heat;
   call: Details | null;

@@ -26,7 +26,7 @@ export async function ask<R extends keyof Routes>(route: R, question: Question):
 /** The latest failure, which the page shows until something succeeds. */
 export const failure = signal<string | null>(null);
 export const statuses = signal<Status[]>([]);
-/** Whether it is known that there is only GPU code to show. */
+/** Whether it is known that there is only GPU code or a report to show. */
 export const hasNoTrace = signal(false);
 
 export function fail(cause: unknown): void {

@@ -20,6 +20,7 @@ interface Data {
   diff: Routes["diff"] | null;
   kernels: Routes["kernels"];
   shown: Routes["kernel"][];
+  reports: Routes["reports"];
 }
 
 const NO_SOURCE: Source = { parts: [], is_newer_than_trace: false, problem: "This file holds none of that source." };
@@ -67,7 +68,7 @@ function find(trace: Trace, tile: Tile, from: Position, question: Question): Pos
 
 function answer(data: Data, route: keyof Routes, question: Question): Routes[keyof Routes] {
   if (route === "status") return data.traces.map((each) => each.status);
-  if (route === "kernels") return data.kernels;
+  if (route === "kernels" || route === "reports") return data[route];
   if (route === "kernel") {
     const kernel = data.shown[Number(question.kernel)];
     if (!kernel) throw new Error("This file has no such kernel.");

@@ -3,13 +3,16 @@ import { useEffect } from "preact/hooks";
 import { fail, failure, hasNoTrace, statuses, useAnswer, watchStatus } from "./data";
 import { embedded } from "./embedded";
 import * as format from "./format";
+import { CountersPage } from "./pages/counters";
 import { KernelsPage } from "./pages/kernels";
+import { StallsPage } from "./pages/stalls";
 import { Working } from "./parts/loaded";
 import { ROUTES } from "./routes";
 import { get, getSpan, href, set } from "./state";
 import "./styles/colours.css";
 import "./styles/frame.css";
 import "./styles/kernels.css";
+import "./styles/hardware.css";
 import "./styles/pages.css";
 import "./styles/timeline.css";
 import { theme } from "./theme";
@@ -111,19 +114,29 @@ function Shown({ trace }: { trace: number }): JSX.Element {
   );
 }
 
+/** The one page that there is without a trace. */
+function Alone(): JSX.Element | null {
+  const reports = useAnswer("reports", {}).value;
+  const [title, content] = reports?.stalls
+    ? ["Stalls", <StallsPage stalls={reports.stalls} />]
+    : reports?.counters
+      ? ["Counters", <CountersPage counters={reports.counters} />]
+      : ["Kernels", reports && <KernelsPage />];
+  const page = title.toLowerCase();
+  return reports || failure.value ? (
+    <Frame page={page} content={content}>
+      <nav aria-label="Pages">
+        <a href={href({ page })} aria-current="page">
+          {title}
+        </a>
+      </nav>
+      <span class="traces" />
+    </Frame>
+  ) : null;
+}
+
 function App(): JSX.Element | null {
-  if (hasNoTrace.value) {
-    return (
-      <Frame page="kernels" content={<KernelsPage />}>
-        <nav aria-label="Pages">
-          <a href={href({ page: "kernels" })} aria-current="page">
-            Kernels
-          </a>
-        </nav>
-        <span class="traces" />
-      </Frame>
-    );
-  }
+  if (hasNoTrace.value) return <Alone />;
   const trace = get("trace") === "1" && statuses.value.length > 1 ? 1 : 0;
   return statuses.value.length > 0 || failure.value ? <Shown key={trace} trace={trace} /> : null;
 }

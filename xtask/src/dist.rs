@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use anyhow::Context;
 use serde_json::Value;
@@ -23,10 +23,9 @@ pub fn build() -> anyhow::Result<PathBuf> {
 
     let dist = crate::root().join("target/dist");
     install(&agent.context("Cargo built no agent")?, &dist.join("lib"))?;
-    for header in fs::read_dir(crate::root().join("include"))? {
-        install(&header?.path(), &dist.join("include"))?;
-    }
     let program = install(program, &dist.join("bin"))?;
+    crate::output(Command::new(&program).arg("headers").arg(dist.join("include")))?;
+    crate::output(Command::new(&program).arg("libraries").arg(&dist))?;
     eprintln!("built {}", program.display());
     Ok(program)
 }

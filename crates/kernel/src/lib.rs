@@ -18,5 +18,5 @@ pub mod require;
 pub use self::analysis::Analysis;
 pub use self::error::KernelError;
 pub use self::input::{Options, SHADER_COMMAND, Stage, is_binary, serve_shader};
-pub use self::lines::source_lines;
+pub use self::lines::{Lines, source_lines};
 pub use self::program::{Kernel, Program};

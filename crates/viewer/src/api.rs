@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use serde::{Deserialize, Serialize};
 
+use crate::extras::{Extras, Reports};
 use crate::jobs::Progress;
 use crate::kernels::Kernels;
 use crate::layout::Layout;
@@ -149,14 +150,19 @@ pub fn routes(sessions: Vec<Arc<Session>>) -> Router {
         .with_state(sessions.into())
 }
 
-pub fn kernel_routes(kernels: Kernels) -> Router {
+pub fn extra_routes(extras: Extras) -> Router {
+    let (code, reports) = extras.split();
     let one = |all: &Arc<Kernels>, question: &Question| {
         json(&all.shown(question.kernel).ok_or(Refusal::Missing("no such kernel"))?)
     };
     Router::new()
         .route("/page/kernels", on_all(|all: &Arc<Kernels>, _| json(&all.rows())))
         .route("/page/kernel", on_all(one))
-        .with_state(Arc::new(kernels))
+        .with_state(Arc::new(Kernels::new(code)))
+        .route(
+            "/page/reports",
+            on_all(|all: &Arc<Reports>, _| json(&**all)).with_state(Arc::new(reports)),
+        )
 }
 
 fn first_page(session: &Session, question: &Question) -> Reply {

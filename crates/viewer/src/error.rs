@@ -18,4 +18,8 @@ pub enum ViewError {
         "the kernels do not fit a file of 10 MB; choose some with `hetscope kernel --name` or `--target`, or leave out --html"
     )]
     TooMuchCode,
+    #[error(
+        "the report does not fit a file of 10 MB; choose a part with --dispatch, or leave out --html"
+    )]
+    LongReport,
 }

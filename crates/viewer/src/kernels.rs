@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use hetscope_kernel::report::Summary;
+use hetscope_kernel::report::{Place, Summary};
 use hetscope_kernel::{Analysis, Kernel, Program, source_lines};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -25,9 +25,11 @@ pub struct Row {
 pub struct Shown {
     #[serde(flatten)]
     summary: Summary,
-    /// By file, runs of lines around those that have instructions: the first one's number, and their texts.
-    sources: BTreeMap<Arc<str>, (u32, Vec<String>)>,
+    sources: BTreeMap<Arc<str>, Excerpt>,
 }
+
+/// The first line's number, and the texts.
+pub type Excerpt = (u32, Vec<String>);
 
 impl Kernels {
     pub fn new(programs: Vec<Program>) -> Kernels {
@@ -46,28 +48,30 @@ impl Kernels {
     }
 
     pub fn shown(&self, index: usize) -> Option<Shown> {
-        const CONTEXT_LINES: u32 = 3;
-
         let summary = Analysis::new(self.all.get(index)?).summary(true);
-        let mut lines = BTreeMap::<_, BTreeSet<u32>>::new();
-        for place in summary
-            .details
-            .iter()
-            .flat_map(|it| &it.instructions)
-            .filter_map(|it| it.position.place.as_ref())
-        {
-            lines.entry(place.file.clone()).or_default().insert(place.line);
-        }
-        let read = |(file, lines): (Arc<str>, BTreeSet<u32>)| {
-            let (first, last) = (
-                lines.first()?.saturating_sub(CONTEXT_LINES).max(1),
-                lines.last()?.saturating_add(CONTEXT_LINES),
-            );
-            let texts = Vec::from_iter(
-                source_lines(&file).into_iter().take(last as usize).skip(first as usize - 1),
-            );
-            (!texts.is_empty()).then_some((file, (first, texts)))
-        };
-        Some(Shown { summary, sources: lines.into_iter().filter_map(read).collect() })
+        let instructions = summary.details.iter().flat_map(|it| &it.instructions);
+        let sources = excerpts(instructions.filter_map(|it| it.position.place.as_ref()));
+        Some(Shown { summary, sources })
     }
+}
+
+/// By file, the lines from just before the first place to just after the last.
+pub fn excerpts<'a>(places: impl Iterator<Item = &'a Place>) -> BTreeMap<Arc<str>, Excerpt> {
+    const CONTEXT_LINES: u32 = 3;
+
+    let mut lines = BTreeMap::<_, BTreeSet<u32>>::new();
+    for place in places {
+        lines.entry(place.file.clone()).or_default().insert(place.line);
+    }
+    let read = |(file, lines): (Arc<str>, BTreeSet<u32>)| {
+        let (first, last) = (
+            lines.first()?.saturating_sub(CONTEXT_LINES).max(1),
+            lines.last()?.saturating_add(CONTEXT_LINES),
+        );
+        let texts = Vec::from_iter(
+            source_lines(&file).into_iter().take(last as usize).skip(first as usize - 1),
+        );
+        (!texts.is_empty()).then_some((file, (first, texts)))
+    };
+    lines.into_iter().filter_map(read).collect()
 }

@@ -6,6 +6,7 @@
 mod answers;
 mod api;
 mod error;
+mod extras;
 mod jobs;
 mod kernels;
 mod layout;
@@ -18,6 +19,7 @@ mod source;
 mod timeline;
 
 pub use self::error::ViewError;
+pub use self::extras::Extras;
 pub use self::server::Server;
 pub use self::session::TracePath;
 pub use self::single::{SingleFile, single_file};

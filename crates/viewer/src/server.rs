@@ -9,13 +9,11 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
-use hetscope_kernel::Program;
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use crate::kernels::Kernels;
 use crate::session::{Session, TracePath};
-use crate::{ViewError, api, jobs, page};
+use crate::{Extras, ViewError, api, jobs, page};
 
 /// Tried first, so that a tunnel can be set up before the viewer is started.
 const USUAL_PORT: u16 = 7353;
@@ -25,7 +23,7 @@ pub struct Server {
     port: u16,
     keys: Arc<Keys>,
     sessions: Vec<Arc<Session>>,
-    kernels: Kernels,
+    extras: Extras,
 }
 
 struct Keys {
@@ -37,7 +35,7 @@ struct Keys {
 impl Server {
     pub fn new(
         traces: &[TracePath],
-        code: Vec<Program>,
+        extras: Extras,
         port: Option<u16>,
     ) -> Result<Server, ViewError> {
         let bind = |port| {
@@ -49,13 +47,7 @@ impl Server {
         let sessions: Vec<_> = sessions.collect::<Result<_, _>>()?;
         sessions.iter().try_for_each(Session::start)?;
         let keys = Arc::new(Keys { token: page::secret()?, ticket: Mutex::new(None) });
-        Ok(Server {
-            port: listener.local_addr()?.port(),
-            listener,
-            keys,
-            sessions,
-            kernels: Kernels::new(code),
-        })
+        Ok(Server { port: listener.local_addr()?.port(), listener, keys, sessions, extras })
     }
 
     pub fn port(&self) -> u16 {
@@ -78,7 +70,7 @@ impl Server {
         let document = Html(page::document(None)?);
         let routes = Router::new()
             .route("/", get(async move || document))
-            .nest("/api", api::routes(self.sessions).merge(api::kernel_routes(self.kernels)))
+            .nest("/api", api::routes(self.sessions).merge(api::extra_routes(self.extras)))
             .layer(middleware::from_fn_with_state(self.keys.clone(), check_token))
             .route("/open/{ticket}", get(redeem).with_state(self.keys))
             .layer(middleware::from_fn(check_host));

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use hetscope_analysis::Meter;
 use hetscope_analysis::excerpt::{Excerpt, excerpt};
 use hetscope_analysis::report::Report;
-use hetscope_kernel::Program;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::extras::{Extras, Reports};
 use crate::kernels::{Kernels, Row};
 use crate::layout::Layout;
 use crate::session::{Session, TracePath, WHOLE_RUN};
@@ -89,9 +89,10 @@ fn sources(
 
 pub fn single_file(
     traces: &[TracePath],
-    code: Vec<Program>,
+    extras: Extras,
     meter: &dyn Meter,
 ) -> Result<SingleFile, ViewError> {
+    let (code, reports) = extras.split();
     let (kernels, mut shown, mut bytes) = (Kernels::new(code), Vec::new(), 0);
     while let Some(kernel) = kernels.shown(shown.len()) {
         let text = serde_json::value::to_raw_value(&kernel).map_err(std::io::Error::from)?;
@@ -164,6 +165,7 @@ pub fn single_file(
             diff: &diff,
             kernels: kernels.rows(),
             shown: &shown,
+            reports: &reports,
         };
         let html =
             page::document(Some(&serde_json::to_string(&data).map_err(std::io::Error::from)?))?;
@@ -174,7 +176,9 @@ pub fn single_file(
             return Ok(SingleFile { html, resolution_ns, tracks_left_out, has_source, warnings });
         }
         if resolution_ns > longest / MIN_COLUMNS {
-            return Err(if traces.is_empty() {
+            return Err(if !reports.is_empty() {
+                ViewError::LongReport
+            } else if traces.is_empty() {
                 ViewError::TooMuchCode
             } else {
                 ViewError::TooLarge
@@ -192,4 +196,5 @@ struct Data<'a> {
     diff: &'a Option<hetscope_analysis::diff::Diff>,
     kernels: &'a [Row],
     shown: &'a [Box<RawValue>],
+    reports: &'a Reports,
 }

@@ -1,11 +1,12 @@
-//! Reads a table's rows and numbers, and counts the rows that are not sound.
+//! Reads a table's rows, and counts the rows that are not sound.
 
 use std::io::Read;
 use std::path::Path;
 
 use csv::ByteRecord;
+use hetscope_sheet::{dialect, field, has_exponent, whole};
 
-use super::sheet::{Header, dialect};
+use super::sheet::Header;
 use crate::Progress;
 use crate::error::{ImportError, Result};
 use crate::model::{Model, label};
@@ -25,37 +26,8 @@ pub struct Table<'a> {
 pub type Field<'a> = &'a [u8];
 type Times = (Option<i64>, Option<i64>);
 
-fn field(row: &ByteRecord, place: Option<usize>) -> Field<'_> {
-    let field = place.and_then(|at| row.get(at)).unwrap_or_default().trim_ascii();
-    field.strip_prefix(b"\"").and_then(|it| it.strip_suffix(b"\"")).unwrap_or(field)
-}
-
-/// The whole number in a field such as `Agent 4`, `1,024` or `7.00`, or 0.
-pub fn number<T: TryFrom<u64> + Default>(field: Field) -> T {
-    let field = &field[field.iter().position(u8::is_ascii_digit).unwrap_or(field.len())..];
-    whole(field).and_then(|number| number.try_into().ok()).unwrap_or_default()
-}
-
-/// No column has fractions, so a mark before three digits groups thousands.
-pub fn whole(field: Field) -> Option<u64> {
-    const MARKS: [char; 7] = [',', '.', '\'', '’', ' ', '\u{a0}', '\u{202f}'];
-    let text = str::from_utf8(field).ok().filter(|text| !text.is_empty())?;
-    if let Ok(number) = text.parse() {
-        return Some(number);
-    }
-    let mut groups: Vec<_> = text.split(MARKS).collect();
-    groups.pop_if(|last| last.len() != 3 && last.bytes().all(|byte| byte == b'0'));
-    groups.iter().skip(1).all(|group| group.len() == 3).then(|| groups.concat().parse().ok())?
-}
-
 fn time(field: Field) -> Option<i64> {
     whole(field)?.try_into().ok()
-}
-
-/// As in `1.55015E+15`.
-fn has_exponent(field: Field) -> bool {
-    let is_number = || field.iter().all(|byte| byte.is_ascii_digit() || b".,+eE".contains(byte));
-    field.iter().skip(1).any(|byte| byte.eq_ignore_ascii_case(&b'e')) && is_number()
 }
 
 impl Table<'_> {
@@ -70,8 +42,8 @@ impl Table<'_> {
         let places = columns.map(|names| header.column(names));
         let times = ["starttimestamp", "endtimestamp"].map(|name| header.column(name));
         let name = header.column("kernelname|function|direction");
-        let width = header.columns.iter().rposition(|name| !name.is_empty()).unwrap_or(0) + 1;
-        let line = |row: &ByteRecord| header.line + row.position().map_or(1, |at| at.line()) - 1;
+        let width = header.width();
+        let line = |row: &ByteRecord| header.line_of(row);
 
         let mut stream = Stream::open(path, progress)?;
         stream.fill(&mut vec![0; header.offset]);

@@ -1,9 +1,4 @@
-//! Finds the header of one of rocprofv3's tables, also after a spreadsheet has saved it.
-
-use csv::{ByteRecord, ReaderBuilder};
-
-/// A title may stand above the header.
-const MAX_TITLE_LINES: usize = 50;
+//! Tells rocprofv3's tables apart by their headers.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -19,31 +14,7 @@ pub enum Kind {
     Other,
 }
 
-pub struct Header {
-    pub kind: Kind,
-    pub separator: u8,
-    /// Where its line starts, in bytes and in lines.
-    pub offset: usize,
-    pub line: u64,
-    /// In lower case, with letters and digits only.
-    pub columns: Vec<String>,
-}
-
-pub fn dialect(separator: u8) -> ReaderBuilder {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true);
-    builder
-}
-
-fn columns(line: &[u8], separator: u8) -> Vec<String> {
-    let mut record = ByteRecord::new();
-    let _ = dialect(separator).from_reader(line).read_byte_record(&mut record);
-    let plain = |name: &[u8]| {
-        let letters = name.iter().filter(|byte| byte.is_ascii_alphanumeric());
-        letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
-    };
-    record.iter().map(plain).collect()
-}
+pub type Header = hetscope_sheet::Header<Kind>;
 
 fn kind(columns: &[String]) -> Option<Kind> {
     let has = |names: &[&str]| names.iter().all(|name| columns.iter().any(|it| it == name));
@@ -60,28 +31,6 @@ fn kind(columns: &[String]) -> Option<Kind> {
     })
 }
 
-impl Header {
-    pub fn find(head: &[u8]) -> Option<Header> {
-        let (mut offset, mut line, mut tried) = (0, 1, 0);
-        for text in head.split_inclusive(|byte| b"\r\n".contains(byte)) {
-            for separator in b",;\t|".iter().copied().filter(|byte| text.contains(byte)) {
-                let columns = columns(text, separator);
-                if let Some(kind) = kind(&columns) {
-                    return Some(Header { kind, separator, offset, line, columns });
-                }
-            }
-            offset += text.len();
-            line += u64::from(text.ends_with(b"\n"));
-            tried += usize::from(text.len() > 1);
-            if tried > MAX_TITLE_LINES {
-                break;
-            }
-        }
-        None
-    }
-
-    /// The place of the first of these columns that it has.
-    pub fn column(&self, names: &str) -> Option<usize> {
-        names.split('|').find_map(|name| self.columns.iter().position(|it| it == name))
-    }
+pub fn header(head: &[u8]) -> Option<Header> {
+    Header::find(head, kind)
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use std::path::{Path, PathBuf};
 
+use hetscope_sheet::{number, whole};
 use hetscope_trace::role::transfer;
 
-use super::rows::{Field, Table, number, whole};
-use super::sheet::{Header, Kind};
+use super::rows::{Field, Table};
+use super::sheet::{self, Kind};
 use super::{TOOL, region, shape};
 use crate::Progress;
 use crate::error::{ImportError, Result};
@@ -22,7 +23,7 @@ const ENDINGS: [&str; 11] = [
 ];
 
 pub fn is_likely(head: &[u8]) -> bool {
-    Header::find(head).is_some()
+    sheet::header(head).is_some()
 }
 
 /// Only their names tie a process's files together.
@@ -37,7 +38,7 @@ pub fn read(files: &[PathBuf], model: &mut Model, progress: &dyn Progress) -> Re
     (model.tool, model.device_api) = (TOOL, "hip");
     let mut runs: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for path in files {
-        let header = Header::find(&stream::head(path)?.0);
+        let header = sheet::header(&stream::head(path)?.0);
         let header = header.ok_or_else(|| ImportError::Unknown { path: path.clone() })?;
         runs.entry((path.parent(), prefix(path))).or_default().push((header, path));
     }

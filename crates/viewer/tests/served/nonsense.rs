@@ -47,7 +47,9 @@ fn tour(folder: &Path) -> Viewer {
             viewer.page(&format!("find?{at}&text=f&backwards={}", track % 2 == 0));
         }
     }
-    assert!(single_file(&[folder.into()], Vec::new(), &()).unwrap().html.len() < 10_000_000);
+    assert!(
+        single_file(&[folder.into()], Default::default(), &()).unwrap().html.len() < 10_000_000
+    );
     viewer
 }
 
@@ -65,7 +67,7 @@ fn an_empty_trace() {
 #[test]
 fn a_folder_that_is_no_trace() {
     let folder = tempfile::TempDir::new().unwrap();
-    let opened = hetscope_viewer::Server::new(&[folder.path().into()], Vec::new(), Some(0));
+    let opened = hetscope_viewer::Server::new(&[folder.path().into()], Default::default(), Some(0));
     assert!(matches!(opened, Err(ViewError::Trace(_))));
 }
 

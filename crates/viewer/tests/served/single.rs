@@ -13,7 +13,7 @@ use crate::viewer::{list, number, slices};
 
 /// The file, and the answers within it.
 fn written(folder: &Path) -> (SingleFile, Value) {
-    let file = single_file(&[folder.into()], Vec::new(), &()).unwrap();
+    let file = single_file(&[folder.into()], Default::default(), &()).unwrap();
     let (_, rest) = file.html.split_once("id=\"data\">").unwrap();
     let data = serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap();
     (file, data)

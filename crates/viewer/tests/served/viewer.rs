@@ -12,7 +12,8 @@ use crate::http::Client;
 /// The server has no way to stop, and goes when the tests do.
 pub fn start(folders: &[&Path]) -> Client {
     let server =
-        Server::new(&Vec::from_iter(folders.iter().map(Into::into)), Vec::new(), Some(0)).unwrap();
+        Server::new(&Vec::from_iter(folders.iter().map(Into::into)), Default::default(), Some(0))
+            .unwrap();
     let client = Client::of(&server.url());
     thread::spawn(|| server.run().unwrap());
     client
