@@ -83,8 +83,10 @@ export async function eventually(check) {
 export const becomes = (read, expected) => eventually(async () => assert.deepEqual(await read(), expected));
 
 /** Does not wait for the traces to be read. */
-export async function start(...traces) {
-  const args = ["view", ...traces, "--port", "0", "--no-open"];
+export const start = (...traces) => startCommand("view", ...traces);
+
+export async function startCommand(...command) {
+  const args = [...command, "--port", "0", "--no-open"];
   const server = spawn(HETSCOPE, args, { cwd: folder, env, stdio: ["ignore", "pipe", "inherit"] });
   servers.push(server);
   const lines = createInterface(server.stdout);

@@ -332,8 +332,11 @@ pub fn decode(stream: &mut Stream, bytes: &[u8], unit: u64) {
             _ => {}
         }
     }
-    for slot in unit.slots.into_iter().flatten() {
-        stream.outcome.unfinished += u64::from(slot.state == State::Running);
+    for (index, slot) in unit.slots.into_iter().enumerate() {
+        let Some(slot) = slot else { continue };
+        // A wave may end inside a trap handler.
+        let is_there = stream.outcome.occupancy.is_taken(index << 5 | (unit.number as usize) << 1);
+        stream.outcome.unfinished += u64::from(is_there && slot.state == State::Running);
         slot.wave.finish(stream, None);
     }
 }

@@ -114,7 +114,10 @@ fn lines(instructions: &[Instruction]) -> Vec<Line> {
 
 /// The largest cause, the line with the most of it, and that line's worst instruction.
 fn verdict(report: &Report) -> String {
-    let share = |cycles: u64| format!("{:.0}%", 100.0 * cycles as f64 / report.cycles() as f64);
+    let share = |cycles: u64| {
+        let percent = 100.0 * cycles as f64 / report.cycles() as f64;
+        format!("{percent:.0$}%", usize::from(percent < 9.95))
+    };
     let Some(most) = report.causes.iter().find(|it| it.cause != Cause::Away) else {
         return "No instruction was traced.".into();
     };

@@ -141,6 +141,10 @@ impl Occupancy {
         self.since = self.since.max(time);
     }
 
+    pub fn is_taken(&self, place: usize) -> bool {
+        self.is_taken.get(place) == Some(&true)
+    }
+
     /// From the first start or end of a wave to the last.
     pub fn time(&self) -> Range<i64> {
         self.cells.origin..self.since

@@ -155,11 +155,18 @@ impl Sums {
                     && options.is_wanted.is_none_or(|is_wanted| is_wanted(&name));
                 let key = (gpu(number(cells[1]))?, name, options.by_dispatch.then_some(id));
                 let index = is_wanted.then(|| self.kernel(key)).transpose()?;
-                let [start, end] = [start, end].map(|place| field(&row, place));
-                let duration =
-                    whole(end).zip(whole(start)).and_then(|(end, start)| end.checked_sub(start));
+                // rocprof-compute may write the mean of its passes' times, with a fraction.
+                let time = |place| {
+                    whole(field(&row, place))
+                        .or_else(|| Some(table.number(&row, place, || true).ok()?? as u64))
+                };
+                let is_rounded = [start, end].iter().any(|&place| has_exponent(field(&row, place)));
+                let duration = time(end)
+                    .zip(time(start))
+                    .and_then(|(end, start)| end.checked_sub(start))
+                    .filter(|_| !is_rounded);
                 if let Some(index) = index {
-                    self.has_rounded_times |= has_exponent(start) || duration == Some(0);
+                    self.has_rounded_times |= is_rounded || duration == Some(0);
                     self.kernels[index].durations.insert(launch, duration.filter(|&it| it > 0));
                 }
                 (last, self.has_rows) = (Some((launch, index)), true);
