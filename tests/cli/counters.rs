@@ -146,6 +146,7 @@ fn a_table_that_a_spreadsheet_has_saved_gives_the_same() {
         .replace("12500000,00", "1,25E+07");
     for table in [
         format!("\u{feff}My run;;\r\n;;\r\n{}\r\n;;;;;;\r\n", german.replace('\n', "\r\n")),
+        clean.replace("SQ_INSTS_VALU", "Sq Insts\u{a0}Valu"),
         clean.to_lowercase().replace(',', "\t"),
         clean.replace("163840.000000", "\"163,840\"").replace('\n', ",,\n"),
     ] {

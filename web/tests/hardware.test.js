@@ -34,7 +34,7 @@ test("a wave shows what it waits for, and zooms", async (t) => {
   await shows(page, current("instructions"), "vmcnt(1)");
   const waves = page.locator(".waves");
   await becomes(async () => (await waves.locator("canvas").boundingBox()).width > 1000, true);
-  await waves.click({ position: { x: 150, y: 52 } });
+  await waves.click({ position: { x: 160, y: 52 } });
   await shows(page, ".tip", "Here mostly waiting for scalar memory");
   await shows(page, current("instructions"), "lgkmcnt(0)");
   await waves.press("w");

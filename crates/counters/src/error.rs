@@ -25,8 +25,8 @@ pub enum CounterError {
     #[error(transparent)]
     Packets(#[from] hetscope_aqlprofile::Error),
     #[error(
-        "{} has no table of counters; give rocprofv3's counter_collection.csv, rocprof-compute's \
-         pmc_perf.csv, or their folder",
+        "{} has no table of counters with rows that have a Kernel_Name; give rocprofv3's \
+         counter_collection.csv, rocprof-compute's pmc_perf.csv, or their folder",
         .0.display()
     )]
     NoCounters(PathBuf),

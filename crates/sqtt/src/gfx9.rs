@@ -284,6 +284,7 @@ pub fn decode(stream: &mut Stream, bytes: &[u8], unit: u64) {
     // Registers number the two micro-engines the other way round.
     let pipe = |token| bits(token, 5, 8) as usize ^ 4;
     while let Some(token) = tokens.next() {
+        stream.advance(tokens.at);
         let (time, index) = (tokens.time, bits(token, 5, 11) as usize);
         match token & 15 {
             ISSUE => {

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use memmap2::{Mmap, UncheckedAdvice};
+
 use crate::code::{Code, Find, Index, Node};
 use crate::loads::Loads;
 use crate::report::Cause;
@@ -37,12 +39,30 @@ pub struct Outcome {
 }
 
 pub struct Stream<'a, 'f> {
+    file: &'f Mmap,
+    /// The bytes before this take no memory any more.
+    released: usize,
     pub is_gfx9: bool,
     pub omits_barrier_waits: bool,
     pub waves_to_show: usize,
     pub code: Code<'a, 'f>,
     pub loads: Loads,
     pub outcome: Outcome,
+}
+
+impl Stream<'_, '_> {
+    /// Says how far the tokens have been read.
+    #[inline(always)]
+    pub fn advance(&mut self, bytes: usize) {
+        const STRIDE: usize = 4 << 20;
+        if bytes > self.released + STRIDE {
+            // SAFETY: the pages are a file's and unchanged, so they come back if they are read again.
+            let _ = unsafe {
+                self.file.unchecked_advise_range(UncheckedAdvice::DontNeed, self.released, STRIDE)
+            };
+            self.released += STRIDE;
+        }
+    }
 }
 
 pub struct Decoded<'a> {
@@ -68,12 +88,14 @@ pub fn word_at(bytes: &[u8], at: usize) -> u64 {
 }
 
 /// `None` if its header is unknown.
-pub fn decode<'a>(bytes: &[u8], find: Find<'a, '_>, waves_to_show: usize) -> Option<Decoded<'a>> {
-    let (header, tokens) = bytes.split_first_chunk()?;
+pub fn decode<'a>(file: &Mmap, find: Find<'a, '_>, waves_to_show: usize) -> Option<Decoded<'a>> {
+    let (bytes, (header, tokens)) = (&file[..], file.split_first_chunk()?);
     let header = u64::from_le_bytes(*header);
     let is_gfx9 = matches!((bits(header, 0, 13), bits(header, 13, 16)), (0 | 0x11, 4..=6));
     let written = if is_gfx9 { tokens } else { bytes };
     let mut stream = Stream {
+        file,
+        released: 0,
         is_gfx9,
         omits_barrier_waits: false,
         waves_to_show,

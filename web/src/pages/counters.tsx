@@ -30,11 +30,11 @@ function Bars({ name, rows }: { name: string; rows: [string, JSX.Element, number
   return (
     <section class="curve" aria-label={name}>
       <b>{name}</b>
-      <dl class="shares">
+      <dl class="rates">
         {rows.map(([label, value, part, note]) => (
           <>
             <dt>{label}</dt>
-            <dd class="share" style={{ "--part": Math.min(part ?? 0, 1) }}>
+            <dd class="rate" style={{ "--part": Math.min(part ?? 0, 1) }}>
               {value} <span class="note">{note}</span>
             </dd>
           </>

@@ -7,7 +7,7 @@ import { getNumbers, getSpan, set, spanText } from "../state";
 import { colour } from "../theme";
 import { COLOURS, type Stalls, type Stream, type Wave, site } from "./answers";
 
-const [LEFT, TOP, ROW, AXIS] = [84, 48, 12, 20];
+const [LEFT, TOP, ROW, AXIS] = [96, 48, 12, 20];
 const FEWEST_CYCLES = 32;
 
 const place = (wave: Wave) => wave.simd * 32 + wave.slot;
@@ -31,21 +31,26 @@ export function Waves({ stalls }: { stalls: Stalls }): JSX.Element | null {
   const shownEnd = stream.waves.reduce((end, wave) => Math.max(end, wave.end), 1);
   const isPartial = stream.wave_count > stream.waves.length;
   const [from, to] = getSpan("cycles") ?? [0, isPartial ? shownEnd : last];
-  const x = (cycle: number) => LEFT + Math.max(0, ((cycle - from) / (to - from)) * (width - LEFT));
+  const x = (cycle: number) => LEFT + Math.max(0, Math.round(((cycle - from) / (to - from)) * (width - LEFT)));
   const height = TOP + rows.length * ROW + AXIS;
 
   const paint = (pen: Pen) => {
     const most = Math.max(1, ...stream.occupancy);
     pen.fillStyle = colour("code-1");
     stream.occupancy.forEach((waves, index) => {
-      const [start, end] = [index, index + 1].map((at) => Math.round(x(Math.min(at * stream.occupancy_cycles, last))));
+      const [start, end] = [index, index + 1].map((at) => x(Math.min(at * stream.occupancy_cycles, last)));
       pen.fillRect(start ?? 0, TOP - 6, (end ?? 0) - (start ?? 0), (-(TOP - 10) * waves) / most);
     });
     for (const wave of stream.waves.filter((it) => it.end > from && it.start < to)) {
       let start = wave.start;
       for (const [end, cause] of wave.spans) {
         pen.fillStyle = colour(COLOURS[cause]);
-        pen.fillRect(x(start), TOP + rows.indexOf(place(wave)) * ROW, x(end) - x(start), ROW - 2);
+        pen.fillRect(
+          x(start),
+          TOP + rows.indexOf(place(wave)) * ROW,
+          Math.max(x(end) - x(start), end > from ? 1 : 0),
+          ROW - 2,
+        );
         start = end;
       }
     }

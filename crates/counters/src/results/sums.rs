@@ -60,9 +60,14 @@ pub struct Sums {
     pub stopped_clocks: u64,
 }
 
+/// With `gap` for each run of spaces of any kind.
+fn words(cell: &[u8], gap: &str) -> String {
+    Vec::from_iter(String::from_utf8_lossy(cell).split_whitespace()).join(gap)
+}
+
 /// Without the mark of its descriptor, and demangled.
 fn kernel_name(cell: &[u8]) -> String {
-    let name = String::from_utf8_lossy(cell);
+    let name = words(cell, " ");
     let bare = [" (.kd)", " [clone .kd]", ".kd"].iter().find_map(|end| name.strip_suffix(end));
     hetscope_names::demangle(bare.unwrap_or(&name))
 }
@@ -70,7 +75,7 @@ fn kernel_name(cell: &[u8]) -> String {
 impl Sums {
     fn name(&mut self, cell: &[u8]) -> usize {
         self.name_indices.get(cell).copied().unwrap_or_else(|| {
-            let name = String::from_utf8_lossy(cell).into_owned();
+            let name = words(cell, "_");
             let is_clock = ["GRBM_GUI_ACTIVE", "GRBM_COUNT"]
                 .iter()
                 .any(|it| name.to_uppercase().starts_with(it));
@@ -127,11 +132,9 @@ impl Sums {
         let mut columns = Vec::new();
         if table.header.kind == Kind::Wide {
             for place in 0..table.titles.len() {
-                let (title, text) = (
-                    field(&table.titles, Some(place)),
-                    String::from_utf8_lossy(&table.titles[place]),
-                );
-                if is_hardware(text.trim()) || is_metric(text.trim()) {
+                let title = field(&table.titles, Some(place));
+                let name = words(title, "_");
+                if is_hardware(&name) || is_metric(&name) {
                     columns.push((Some(place), self.name(title)));
                 }
             }
@@ -199,12 +202,15 @@ impl Sums {
             let mean = |(&name, it): (&usize, &Mean)| {
                 (self.names[name].0.clone(), it.sum / it.launches as f64)
             };
+            // A counter that several passes have counts a launch in each, and an empty cell in none.
+            let mut counts = Vec::from_iter(means.values().map(|it| it.launches));
+            counts.sort_unstable();
+            let usual = counts.chunk_by(u64::eq).rev().max_by_key(|same| same.len());
             Launches {
                 name,
                 dispatch,
                 gpu,
-                // A counter that several passes have would count a launch in each.
-                count: means.values().map(|it| it.launches).min().unwrap_or(durations.len() as u64),
+                count: usual.map_or(durations.len() as u64, |it| it[0]),
                 mean_ns: (!timed.is_empty())
                     .then(|| timed.iter().sum::<f64>() / timed.len() as f64),
                 counters: BTreeMap::from_iter(means.iter().map(mean)),

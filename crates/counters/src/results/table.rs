@@ -112,7 +112,7 @@ impl<'a> Table<'a> {
         if let Some(number) = text.parse().ok().filter(|it: &f64| it.is_finite() && !may_group) {
             return Ok(Some(number));
         }
-        if !cell.iter().any(u8::is_ascii_digit) || text.starts_with('#') {
+        if !text.contains(char::is_numeric) || text.starts_with('#') {
             return Ok(None);
         }
         let problem = match parse(&text) {

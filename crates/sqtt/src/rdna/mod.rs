@@ -171,6 +171,7 @@ pub fn decode<const FAMILY: u8>(stream: &mut Stream, bytes: &[u8]) {
     // Before gfx12, a wave is ready a cycle before its token, so that cycle's others wait for it.
     let (mut held, mut held_time) = (Vec::with_capacity(MAX_HELD), 0);
     while at < end {
+        stream.advance(at / 2);
         let (first, token) = (at, word(bytes, at));
         let shape = shapes[token as u8 as usize];
         at += usize::from(shape.nibbles);
