@@ -105,10 +105,6 @@ impl Gpu {
         }
     }
 
-    pub fn can_accumulate(&self) -> bool {
-        self.chip.accumulate.is_some()
-    }
-
     /// What a sample's number is made of, with the slowest axis first.
     pub fn axes(&self, block: &Block) -> impl Iterator<Item = (Axis, u32)> + Clone + use<> {
         let (dies, instances) = (self.topology.dies, self.instances(block));

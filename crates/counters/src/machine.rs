@@ -1,4 +1,4 @@
-//! What is known of a GPU: from its maker's figures, or from a profiler's description.
+//! What is known of a GPU: from a model's nominal figures, or from a profiler's description.
 
 use hetscope_aqlprofile::{Gpu, Topology};
 use serde::Serialize;

@@ -78,6 +78,11 @@ pub fn field(row: &ByteRecord, place: Option<usize>) -> &[u8] {
     field.strip_prefix(b"\"").and_then(|it| it.strip_suffix(b"\"")).unwrap_or(field)
 }
 
+/// Whether no field from this place on holds anything.
+pub fn is_blank_from(row: &ByteRecord, place: usize) -> bool {
+    row.iter().skip(place).all(|it| it.trim_ascii().is_empty())
+}
+
 /// The whole number in a field such as `Agent 4`, `1,024` or `7.00`, or 0.
 pub fn number<T: TryFrom<u64> + Default>(field: &[u8]) -> T {
     let field = &field[field.iter().position(u8::is_ascii_digit).unwrap_or(field.len())..];

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use csv::ByteRecord;
-use hetscope_sheet::{field, has_exponent, number, whole};
+use hetscope_sheet::{field, number};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Launches;
@@ -32,7 +32,7 @@ fn is_hardware(name: &str) -> bool {
 struct Mean {
     sum: f64,
     launches: u64,
-    /// Early versions of rocprofv3 wrote a row for each instance, one after the other.
+    /// Rows of one launch that follow each other are its instances, and add up.
     last_launch: u64,
 }
 
@@ -158,18 +158,9 @@ impl Sums {
                     && options.is_wanted.is_none_or(|is_wanted| is_wanted(&name));
                 let key = (gpu(number(cells[1]))?, name, options.by_dispatch.then_some(id));
                 let index = is_wanted.then(|| self.kernel(key)).transpose()?;
-                // rocprof-compute may write the mean of its passes' times, with a fraction.
-                let time = |place| {
-                    whole(field(&row, place))
-                        .or_else(|| Some(table.number(&row, place, || true).ok()?? as u64))
-                };
-                let is_rounded = [start, end].iter().any(|&place| has_exponent(field(&row, place)));
-                let duration = time(end)
-                    .zip(time(start))
-                    .and_then(|(end, start)| end.checked_sub(start))
-                    .filter(|_| !is_rounded);
                 if let Some(index) = index {
-                    self.has_rounded_times |= is_rounded || duration == Some(0);
+                    let duration = table.duration(&row, [start, end]);
+                    self.has_rounded_times |= duration == Some(0);
                     self.kernels[index].durations.insert(launch, duration.filter(|&it| it > 0));
                 }
                 (last, self.has_rows) = (Some((launch, index)), true);
@@ -216,6 +207,6 @@ impl Sums {
                 counters: BTreeMap::from_iter(means.iter().map(mean)),
             }
         };
-        self.kernel_indices.clone().into_iter().map(launches).collect()
+        self.kernel_indices.into_iter().map(launches).collect()
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use csv::ByteRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use hetscope_sheet::{Header, MARKS, dialect, field, whole};
+use hetscope_sheet::{Header, MARKS, dialect, field, has_exponent, is_blank_from, whole};
 
 use crate::CounterError;
 
@@ -74,10 +74,12 @@ impl<'a> Table<'a> {
         (&mut text).take(HEAD_BYTES).read_to_end(&mut head).map_err(CounterError::reading(path))?;
         let Some(header) = Header::find(&head, kind) else { return Ok(None) };
         let all: Box<dyn Read> = Box::new(Cursor::new(head.split_off(header.offset)).chain(text));
-        let (reader, mut titles) = (dialect(header.separator).from_reader(all), ByteRecord::new());
-        let mut table = Table { path, header, titles: titles.clone(), unsound: 0, reader };
-        table.next(&mut titles)?;
-        Ok(Some(Table { titles, ..table }))
+        let (mut reader, mut titles) =
+            (dialect(header.separator).from_reader(all), ByteRecord::new());
+        reader
+            .read_byte_record(&mut titles)
+            .map_err(|cause| CounterError::reading(path)(cause.into()))?;
+        Ok(Some(Table { path, header, titles, unsound: 0, reader }))
     }
 
     /// Reads the next row that is sound, and returns whether there was one.
@@ -88,15 +90,25 @@ impl<'a> Table<'a> {
             .read_byte_record(row)
             .map_err(|cause| CounterError::reading(self.path)(cause.into()))?
         {
-            let is_blank_from = |at| row.iter().skip(at).all(|it| it.trim_ascii().is_empty());
-            if !is_blank_from(0) {
-                if row.len() >= width && is_blank_from(width) {
+            if !is_blank_from(row, 0) {
+                if row.len() >= width && is_blank_from(row, width) {
                     return Ok(true);
                 }
                 self.unsound += 1;
             }
         }
         Ok(false)
+    }
+
+    /// From the first time to the second. It is 0 if they have been rounded.
+    pub fn duration(&self, row: &ByteRecord, places: [Option<usize>; 2]) -> Option<u64> {
+        if places.iter().any(|&place| has_exponent(field(row, place))) {
+            return Some(0);
+        }
+        // rocprof-compute may write the mean of its passes' times, with a fraction.
+        let fraction = |place| Some(self.number(row, place, || true).ok()?? as u64);
+        let [start, end] = places.map(|place| whole(field(row, place)).or_else(|| fraction(place)));
+        end?.checked_sub(start?)
     }
 
     /// `None` if the cell is empty, or says in words that there is no value.

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use csv::ByteRecord;
-use hetscope_sheet::{dialect, field, has_exponent, whole};
+use hetscope_sheet::{dialect, field, has_exponent, is_blank_from, whole};
 
 use super::sheet::Header;
 use crate::Progress;
@@ -62,9 +62,8 @@ impl Table<'_> {
             reader.get_mut().set_limit(MAX_ROW_BYTES);
             has_next = reader.read_byte_record(&mut next).unwrap_or(false);
 
-            let is_blank_from = |at| row.iter().skip(at).all(|it| it.trim_ascii().is_empty());
             let [start, end] = times.map(|place| field(&row, place));
-            if is_blank_from(0) {
+            if is_blank_from(&row, 0) {
                 continue;
             }
             if let Some(value) = [start, end].into_iter().find(|it| has_exponent(it)) {
@@ -74,7 +73,7 @@ impl Table<'_> {
             // Where the end is the last field, a cut leaves it with fewer digits than the start.
             if !has_next && (row.len() < width || end.len() < start.len()) {
                 problem = Some(CUT.into());
-            } else if row.len() < width || !is_blank_from(width) {
+            } else if row.len() < width || !is_blank_from(&row, width) {
                 model.omissions.skip("with too few or too many fields", 1);
             } else if name.is_some() && field(&row, name).is_empty() {
                 // Such as a row of totals.
