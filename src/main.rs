@@ -16,6 +16,7 @@ mod presentation;
 mod record;
 mod report;
 mod selection;
+mod sim;
 mod sqtt;
 mod text;
 mod values;
@@ -44,6 +45,7 @@ enum Command {
     Kernel(Box<kernel::Arguments>),
     Counters(Box<counters::Arguments>),
     Sqtt(sqtt::Arguments),
+    Sim(Box<sim::Arguments>),
     Power(power::Arguments),
     Doctor(doctor::Arguments),
     Headers(headers::Arguments),
@@ -78,6 +80,7 @@ fn run() -> anyhow::Result<ExitCode> {
         Command::CompileShader => Ok(hetscope_kernel::serve_shader().map(|()| ExitCode::SUCCESS)?),
         Command::Counters(arguments) => counters::run(&arguments),
         Command::Sqtt(arguments) => sqtt::run(arguments),
+        Command::Sim(arguments) => sim::run(&arguments),
         Command::Libraries(arguments) => libraries::run(&arguments),
         Command::Power(arguments) => power::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),

@@ -110,6 +110,27 @@ pub fn rate(text: &str) -> Result<u32, String> {
     }
 }
 
+/// Such as `5000`, `5,000`, `5e9` or `5M`.
+pub fn count(text: &str) -> Result<u64, String> {
+    let is_grouped = text.split(',').skip(1).all(|digits| digits.len() == 3);
+    let text =
+        text.trim().to_lowercase().replace(if is_grouped { &[',', '_'][..] } else { &['_'] }, "");
+    let scaled = [("k", "e3"), ("m", "e6"), ("g", "e9")]
+        .iter()
+        .find_map(|(unit, power)| Some(text.strip_suffix(unit)?.to_owned() + power));
+    // Some write a thousand as `1.000`.
+    let number = scaled
+        .as_ref()
+        .unwrap_or(&text)
+        .parse::<f64>()
+        .ok()
+        .filter(|_| scaled.is_some() || text.contains('e') || !text.contains('.'));
+    number
+        .filter(|it| *it >= 0.0 && it.fract() == 0.0)
+        .map(|it| it as u64)
+        .ok_or("give a whole number, such as 100000, 5e9 or 20M".into())
+}
+
 pub fn event(name: &str) -> Result<Event, String> {
     Event::named(name.trim()).ok_or_else(|| {
         let known = Vec::from_iter(Event::names()).join(", ");

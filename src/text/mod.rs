@@ -10,6 +10,7 @@ mod kernels;
 mod page;
 mod profile;
 mod resources;
+mod simulated;
 mod stalls;
 
 use hetscope_analysis::report::{Report, RunState};
@@ -19,6 +20,7 @@ pub use self::changes::diff;
 pub use self::counters::{Gpus, Listing, catalogue, counters, gpus, plan};
 pub use self::kernels::{kernel_changes, kernels};
 pub use self::page::{Column, Page, Style};
+pub use self::simulated::{Opcodes, opcodes, simulated};
 pub use self::stalls::stalls;
 
 /// A name from a trace must not be able to steer the terminal.

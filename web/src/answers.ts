@@ -2,6 +2,7 @@
 
 import type { Counters } from "./counters/answers";
 import type { Kernel, KernelRow } from "./kernels/answers";
+import type { Simulated } from "./kernels/simulated";
 import type { Stalls } from "./stalls/answers";
 
 export interface Location {
@@ -295,7 +296,7 @@ export interface Routes {
   diff: Diff;
   kernels: KernelRow[];
   kernel: Kernel;
-  reports: { stalls: Stalls | null; counters: Counters | null };
+  reports: { stalls: Stalls | null; counters: Counters | null; simulated: Simulated | null };
   tile: Tile;
   heat: Heat;
   call: Details | null;

@@ -39,6 +39,38 @@ impl From<object::Error> for ObjectError {
     }
 }
 
+/// A place among a kernel's arguments.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Parameter {
+    /// Such as `global_buffer`, `by_value` or `hidden_group_size_x`.
+    #[serde(rename = ".value_kind")]
+    pub kind: String,
+    #[serde(rename = ".name")]
+    pub name: Option<String>,
+    /// Only OpenCL gives it.
+    #[serde(rename = ".type_name")]
+    pub type_name: Option<String>,
+    #[serde(rename = ".offset")]
+    pub offset: u32,
+    #[serde(rename = ".size")]
+    pub size: u32,
+    /// Of what a pointer into the LDS points at.
+    #[serde(rename = ".pointee_align")]
+    pub alignment: u32,
+}
+
+impl Parameter {
+    /// Whether the runtime fills it in.
+    pub fn is_hidden(&self) -> bool {
+        self.kind.starts_with("hidden_")
+    }
+}
+
+fn is_set<'de, D: serde::Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    u32::deserialize(from).map(|flag| flag != 0)
+}
+
 /// What a kernel takes for each work-item, wave or work-group.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -66,8 +98,17 @@ pub struct Resources {
     pub max_group_size: u32,
     #[serde(rename = ".reqd_workgroup_size")]
     pub required_group: Option<[u32; 3]>,
+    /// The grid is known to be a multiple of the group.
+    #[serde(rename = ".uniform_work_group_size", deserialize_with = "is_set")]
+    pub has_uniform_groups: bool,
+    #[serde(rename = ".args")]
+    pub parameters: Vec<Parameter>,
+    #[serde(rename = ".kernarg_segment_size")]
+    pub argument_bytes: u32,
     #[serde(rename = ".symbol")]
     descriptor: String,
+    #[serde(skip)]
+    pub descriptor_address: u64,
     /// From the descriptor, which may ask for more so as to limit the waves. 0 where it does not say.
     #[serde(skip)]
     pub reserved_vgprs: u32,
@@ -222,7 +263,9 @@ impl CodeObject {
             let name = symbol.name().ok()?;
             let function = *indices.get(name.strip_suffix(".kd")?)?;
             let mut resources = described.get(name).cloned().unwrap_or_default();
-            let descriptor = bytes[place(&file, &symbol)?.0].first_chunk()?;
+            let (range, address) = place(&file, &symbol)?;
+            let descriptor = bytes[range].first_chunk()?;
+            resources.descriptor_address = address;
             Target::of_machine(machine)
                 .inspect(|target| resources.add_descriptor(descriptor, target));
             Some(Kernel { function, resources })

@@ -10,7 +10,7 @@ pub mod table;
 mod target;
 mod text;
 
-pub use code_object::{CodeObject, Function, Kernel, ObjectError, Resources};
+pub use code_object::{CodeObject, Function, Kernel, ObjectError, Parameter, Resources};
 pub use containers::{Found, find_code};
 pub use decode::{Decoder, Instruction};
 pub use operand::{Access, File, Half, Operand, Registers, Value};

@@ -17,6 +17,16 @@ const MAX_SOURCE_BYTES: u64 = 4 << 20;
 const LIBRARIES: [&str; 6] =
     ["/usr/include/", "/usr/lib/", "/opt/rocm", "/lib/clang/", "/include/hip/", "/include/c++/"];
 
+fn is_library(file: &str) -> bool {
+    LIBRARIES.iter().any(|it| file.contains(it))
+}
+
+impl Place {
+    pub fn is_library(&self) -> bool {
+        is_library(&self.file)
+    }
+}
+
 /// Stretches of addresses, in order.
 #[derive(Default)]
 pub struct Lines(Vec<(Range<u64>, Place)>);
@@ -36,9 +46,8 @@ impl Lines {
         let context = addr2line::Context::from_dwarf(dwarf).ok()?;
         let (mut files, mut all) = (FxHashMap::<&str, (Arc<str>, bool)>::default(), Vec::new());
         let mut place = |location: &addr2line::Location<'_>, file| {
-            let (file, is_library) = files
-                .entry(file)
-                .or_insert_with(|| (file.into(), LIBRARIES.iter().any(|it| file.contains(it))));
+            let (file, is_library) =
+                files.entry(file).or_insert_with(|| (file.into(), is_library(file)));
             Some((
                 Place { file: file.clone(), line: location.line.filter(|&line| line > 0)? },
                 *is_library,

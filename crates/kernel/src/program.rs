@@ -59,6 +59,15 @@ impl Kernel {
         bare_name(&self.name)
     }
 
+    pub fn resources(&self) -> &Resources {
+        &self.resources
+    }
+
+    /// The code object that it is in.
+    pub fn object(&self) -> &[u8] {
+        self.unit.bytes()
+    }
+
     /// Without the functions that it calls.
     pub fn code_bytes(&self) -> usize {
         self.unit.functions[self.function].code.len()

@@ -13,6 +13,8 @@ pub struct Extras {
     pub code: Vec<Program>,
     pub stalls: Option<hetscope_sqtt::report::Report>,
     pub counters: Option<hetscope_counters::report::Report>,
+    /// Of kernels among `code`.
+    pub simulated: Option<hetscope_sim_report::report::Report>,
 }
 
 #[derive(Serialize)]
@@ -26,6 +28,7 @@ struct Stalls {
 #[derive(Serialize)]
 pub struct Reports {
     stalls: Option<Stalls>,
+    simulated: Option<hetscope_sim_report::report::Report>,
     counters: Option<hetscope_counters::report::Report>,
 }
 
@@ -38,7 +41,7 @@ impl Extras {
         let mut counters = self.counters;
         // Thousands of columns for each kernel, which the page does not show.
         counters.iter_mut().flat_map(|it| &mut it.kernels).for_each(|it| it.counters.clear());
-        (self.code, Reports { stalls, counters })
+        (self.code, Reports { stalls, counters, simulated: self.simulated })
     }
 }
 

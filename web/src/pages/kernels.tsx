@@ -4,6 +4,7 @@ import * as format from "../format";
 import { type Kernel, type KernelRow, type Position, RESOURCES, type Summary, where } from "../kernels/answers";
 import { Code, indexOf } from "../kernels/code";
 import { CurveChart } from "../kernels/curve";
+import { SimulatedRun } from "../kernels/simulated";
 import { Finder } from "../parts/finder";
 import { Loaded } from "../parts/loaded";
 import { Table, numbers, texts } from "../parts/table";
@@ -55,6 +56,9 @@ function List({ rows, chosen }: { rows: KernelRow[]; chosen: number }): JSX.Elem
 }
 
 function Shown({ kernel }: { kernel: Kernel }): JSX.Element {
+  const simulated = useAnswer("reports", {}).value?.simulated;
+  const profile = simulated?.kernels.find((it) => it.symbol === kernel.symbol && it.target === kernel.target);
+  const errors = simulated?.errors.filter((it) => it.kernel === kernel.name) ?? [];
   type Loop = Kernel["loops"][number];
   const { waves_per_simd: waves, max_waves_per_simd: most = 1, peak } = kernel;
   const link = (position: Position) => (
@@ -79,6 +83,11 @@ function Shown({ kernel }: { kernel: Kernel }): JSX.Element {
         <p class="empty">This target is unknown, so there are only the kernel's registers and memory.</p>
       ) : (
         <>
+          {profile && [
+            <SimulatedRun kernel={kernel} profile={profile} errors={errors} />,
+            <Code kernel={kernel} profile={profile} first={errors[0] ?? profile.advice[0]} />,
+            <h2>Occupancy</h2>,
+          ]}
           <p class="verdict">
             <b>
               {waves} of {most} waves
@@ -105,7 +114,7 @@ function Shown({ kernel }: { kernel: Kernel }): JSX.Element {
               />
             ))}
           </div>
-          <Code kernel={kernel} />
+          {!profile && <Code kernel={kernel} first={peak ?? undefined} />}
           {kernel.loops.length > 0 && [
             <h2>Loops</h2>,
             <Table name="loops" columns={loops} rows={kernel.loops} first={20} />,

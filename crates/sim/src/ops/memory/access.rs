@@ -1,0 +1,230 @@
+//! Some lanes' accesses to one space, and all that watches them.
+
+use super::atomics::Update;
+use super::spaces;
+use crate::context::Context;
+use crate::memory::View;
+use crate::stop::Pause;
+use crate::wave::{LANES, Row, lanes};
+use crate::{Cause, Intent, Space, Stray, Usage};
+
+/// How far off an allocation may be to be named in a report: what a 32-bit index of 16 bytes reaches.
+const REACH: u64 = 1 << 36;
+
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    pub space: Space,
+    pub intent: Intent,
+    /// In the LDS and in private memory they have 32 bits.
+    pub addresses: &'a [u64; LANES],
+    pub mask: u64,
+    /// For each lane.
+    pub bytes: u32,
+    pub is_scalar: bool,
+}
+
+impl Access<'_> {
+    #[cold]
+    pub fn stray(&self, lane: usize, view: &mut View, limit: u32) -> Stray {
+        let (Access { space, intent, bytes, .. }, address) = (*self, self.addresses[lane]);
+        let is_global = space == Space::Global;
+        let near = is_global.then(|| view.memory.allocation(address, REACH)).flatten();
+        let is_protected = is_global
+            && intent != Intent::Read
+            && view.region(address).is_some_and(|it| it.usage == Usage::ReadOnly);
+        Stray { space, intent, address, bytes, limit, near, is_protected }
+    }
+
+    /// The lowest and the highest address.
+    #[inline(always)]
+    pub fn span(&self) -> [u64; 2] {
+        // Most lie close together, and words of 32 bits are compared far faster.
+        let base =
+            self.addresses[self.mask.trailing_zeros() as usize % LANES].wrapping_sub(1 << 31);
+        let (mut lowest, mut highest, mut far) = (u32::MAX, 0, 0);
+        for (half, addresses) in self.addresses.chunks_exact(32).enumerate() {
+            let mask = (self.mask >> (32 * half)) as u32;
+            if mask == 0 {
+                continue;
+            }
+            for (lane, address) in addresses.iter().enumerate() {
+                let (offset, is_on) =
+                    (address.wrapping_sub(base), (mask >> lane & 1).wrapping_neg());
+                lowest = lowest.min(offset as u32 | !is_on);
+                highest = highest.max(offset as u32 & is_on);
+                far |= (offset >> 32) as u32 & is_on;
+            }
+        }
+        match [lowest, highest].map(|offset| base.wrapping_add(offset.into())) {
+            [lowest, highest] if far == 0 && lowest <= highest => [lowest, highest],
+            _ => lanes(self.mask)
+                .map(|lane| self.addresses[lane])
+                .fold([u64::MAX, 0], |[low, high], it| [low.min(it), high.max(it)]),
+        }
+    }
+}
+
+impl Context<'_> {
+    fn limit(&self, space: Space) -> u32 {
+        if space == Space::Lds {
+            self.lds.len() as u32
+        } else {
+            self.scratch.len() as u32 / self.wave.size
+        }
+    }
+
+    #[cold]
+    fn fault(&mut self, access: &Access, lane: usize) -> Pause {
+        let limit = self.limit(access.space);
+        Cause::Fault { lane, stray: access.stray(lane, self.view, limit) }.into()
+    }
+
+    /// Counts the access and leaves out the lanes that do not go ahead. Returns the span of the addresses.
+    #[inline(always)]
+    fn admit(&mut self, access: &mut Access) -> Result<[u64; 2], Pause> {
+        let (mut span, limit) = (access.span(), self.limit(access.space));
+        if self.meter.is_detailed && !access.is_scalar && access.space != Space::Private {
+            self.meter.access(
+                self.number,
+                (access.space, access.intent),
+                access.addresses,
+                access.mask,
+                access.bytes,
+                span,
+            );
+        }
+        let mask = match &mut self.checker {
+            Some(checker) => checker.admit(access, self.wave, self.view, self.pc, limit),
+            None if access.space == Space::Global
+                || span[1] + u64::from(access.bytes) <= limit.into() =>
+            {
+                access.mask
+            }
+            None => {
+                let mut outside = lanes(access.mask).filter(|&lane| {
+                    access.addresses[lane] + u64::from(access.bytes) > limit.into()
+                });
+                // Past the LDS, the hardware reads zeros and writes nothing.
+                match access.space {
+                    Space::Lds => outside.fold(access.mask, |mask, lane| mask & !(1 << lane)),
+                    _ => return Err(self.fault(access, outside.next().unwrap_or(0))),
+                }
+            }
+        };
+        if mask != access.mask {
+            access.mask = mask;
+            span = access.span();
+        }
+        Ok(span)
+    }
+
+    /// Fills the lanes of `rows`, which are on their way to `register`. Returns those that were read.
+    #[inline(always)]
+    pub fn load(
+        &mut self,
+        mut access: Access,
+        rows: &mut [Row],
+        register: Option<usize>,
+    ) -> Result<u64, Pause> {
+        let span = self.admit(&mut access)?;
+        if let Some(checker) = &mut self.checker {
+            checker.load(&access, register, self.wave, self.view, self.pc);
+            if access.space == Space::Lds {
+                checker.watch(&access, self.wave, (self.pc, self.number), |_, _| false);
+            }
+        }
+        match access.space {
+            _ if access.mask == 0 => {}
+            Space::Global => spaces::read_global(&access, span, self.view, rows)
+                .map_err(|lane| self.fault(&access, lane))?,
+            Space::Lds => spaces::read_lds(&access, self.lds, rows),
+            Space::Private => {
+                spaces::read_private(&access, span, self.scratch, self.wave.size, rows)
+            }
+        }
+        Ok(access.mask)
+    }
+
+    /// `rows` have come from `register`.
+    #[inline(always)]
+    pub fn store(
+        &mut self,
+        mut access: Access,
+        rows: &[Row],
+        register: Option<usize>,
+    ) -> Result<(), Pause> {
+        let span = self.admit(&mut access)?;
+        if let Some(checker) = &mut self.checker {
+            checker.store(&access, register, self.wave, self.view, self.pc);
+            if access.space == Space::Lds {
+                let byte_of =
+                    |lane: usize, byte: usize| rows[byte / 4][lane].to_le_bytes()[byte % 4];
+                checker.watch(&access, self.wave, (self.pc, self.number), |lane, byte| {
+                    let twin = lanes(access.mask)
+                        .take_while(|&it| it < lane)
+                        .find(|&it| access.addresses[it] == access.addresses[lane]);
+                    byte_of(lane, byte)
+                        == twin.map_or(self.lds[access.addresses[lane] as usize + byte], |twin| {
+                            byte_of(twin, byte)
+                        })
+                });
+            }
+        }
+        match access.space {
+            _ if access.mask == 0 => {}
+            Space::Global => spaces::write_global(&access, span, self.view, rows)
+                .map_err(|lane| self.fault(&access, lane))?,
+            Space::Lds => spaces::write_lds(&access, self.lds, rows),
+            Space::Private => {
+                self.wave.scratch_used =
+                    self.wave.scratch_used.max((span[1] as u32 + access.bytes).next_multiple_of(4));
+                spaces::write_private(&access, span, self.scratch, self.wave.size, rows);
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes each lane's value in turn, by that lane's two operands, which the old value then replaces.
+    pub fn update(
+        &mut self,
+        mut access: Access,
+        update: Update,
+        operands: &mut [[u64; 2]; LANES],
+    ) -> Result<u64, Pause> {
+        self.admit(&mut access)?;
+        if let Some(checker) = &mut self.checker {
+            // What an exchange replaces need not have been defined.
+            if !update.replaces {
+                checker.load(&access, None, self.wave, self.view, self.pc);
+            }
+            checker.store(&access, None, self.wave, self.view, self.pc);
+            if access.space == Space::Lds {
+                checker.watch(&access, self.wave, (self.pc, self.number), |_, _| false);
+            }
+        }
+        let bytes = access.bytes as usize;
+        for lane in lanes(access.mask) {
+            let (address, [a, b]) = (access.addresses[lane], operands[lane]);
+            let change = |old| (update.change)(old, a, b);
+            operands[lane][0] = match access.space {
+                _ if !address.is_multiple_of(bytes as u64) => {
+                    return Err(Cause::Misaligned { lane, address }.into());
+                }
+                Space::Private => return Err(Pause::Refuse("on private memory")),
+                Space::Lds => {
+                    let (place, mut old) = (&mut self.lds[address as usize..][..bytes], [0; 8]);
+                    old[..bytes].copy_from_slice(place);
+                    place.copy_from_slice(&change(u64::from_le_bytes(old)).to_le_bytes()[..bytes]);
+                    u64::from_le_bytes(old)
+                }
+                Space::Global => {
+                    let region = self.view.region(address).filter(|it| it.usage != Usage::ReadOnly);
+                    region
+                        .and_then(|it| it.update(address, bytes, change))
+                        .ok_or_else(|| self.fault(&access, lane))?
+                }
+            };
+        }
+        Ok(access.mask)
+    }
+}

@@ -1,0 +1,148 @@
+//! `hetscope sim`
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use hetscope_isa::Target;
+use hetscope_launch::{LaunchFile, Prepared};
+use hetscope_sim::Options;
+use hetscope_viewer::Extras;
+
+use crate::presentation::Presentation;
+use crate::{input, kernel, output, text, values, view};
+
+const USUAL_TARGET: &str = "gfx90a";
+const USUAL_LIMIT: u64 = 1_000_000_000;
+
+/// Run, check and profile an AMD GPU kernel with no GPU.
+///
+/// It exits with status 1 if the kernel has an error. All figures are counts, and none is a time.
+#[derive(clap::Args)]
+#[command(
+    override_usage = "hetscope sim [OPTIONS] FILE --launch TOML [-o FOLDER] [-- COMPILER_FLAGS]"
+)]
+pub struct Arguments {
+    /// A code object, a HIP program or bundle, or a source in OpenCL C or HIP
+    #[arg(required_unless_present = "opcodes", requires = "launch")]
+    file: Option<PathBuf>,
+
+    /// The kernel's name, sizes and arguments
+    #[arg(long, value_name = "TOML")]
+    launch: Option<PathBuf>,
+
+    /// Write each buffer there afterwards, as NAME.bin
+    #[arg(short, long, value_name = "FOLDER")]
+    output: Option<PathBuf>,
+
+    /// gfx90a, gfx942, gfx1030, gfx1100 or a close relative [default: the file's, or gfx90a]
+    #[arg(long, value_name = "TARGET", value_parser = target)]
+    gpu: Option<&'static Target>,
+
+    /// Find accesses out of bounds or after a free, uninitialised reads, LDS races and divergent barriers
+    #[arg(long)]
+    check: bool,
+
+    /// With --check, let the work-items of one wave share the LDS without barriers
+    #[arg(long, requires = "check")]
+    lockstep: bool,
+
+    /// Stop after so many instructions of all waves together, such as 5e9, or with 0 never [default: 1e9]
+    #[arg(long, value_name = "COUNT", value_parser = values::count)]
+    max_instructions: Option<u64>,
+
+    /// List which of the target's opcodes are simulated
+    #[arg(long, conflicts_with = "file")]
+    opcodes: bool,
+
+    /// Show the profile in a browser, beside the source and the instructions
+    #[arg(long)]
+    view: bool,
+
+    #[command(flatten)]
+    viewer: view::Output,
+
+    #[command(flatten)]
+    presentation: Presentation,
+
+    /// More flags for the compiler of a source, such as -O0 -DTILE=16
+    #[arg(last = true, value_name = "COMPILER_FLAGS")]
+    rest: Vec<OsString>,
+}
+
+pub fn target(name: &str) -> Result<&'static Target, String> {
+    let simulated = || Target::all().iter().filter(|it| hetscope_sim::is_simulated(it));
+    let names = || Vec::from_iter(simulated().map(|it| it.name)).join(", ");
+    simulated()
+        .find(|&it| Some(it) == Target::named(name))
+        .ok_or_else(|| format!("give one of {}", names()))
+}
+
+fn launch(arguments: &Arguments, path: &Path, launch: &Path) -> anyhow::Result<ExitCode> {
+    let file = LaunchFile::read(launch)?;
+    let chosen = arguments
+        .gpu
+        .map(|it| it.name)
+        .or((!hetscope_kernel::is_binary(path)).then_some(USUAL_TARGET));
+    let options = hetscope_kernel::Options {
+        targets: Vec::from_iter(chosen.map(Into::into)),
+        compiler_flags: arguments.rest.clone(),
+        ..Default::default()
+    };
+    let mut program = kernel::open(path, &options)?;
+    let kernel = file.choose(&program.kernels)?;
+    let options = Options {
+        checks: arguments.check,
+        trusts_lockstep: arguments.lockstep,
+        profiles: true,
+        max_instructions: Some(arguments.max_instructions.unwrap_or(USUAL_LIMIT))
+            .filter(|&it| it > 0),
+    };
+    let mut prepared = Prepared::new(&file, kernel, options)?;
+    arguments.output.iter().try_for_each(|folder| prepared.claim(folder))?;
+    let report = input::with_bar(|bar| {
+        bar.begin("simulating", prepared.dispatch.groups_left());
+        prepared.run(|groups| bar.advance(groups))
+    })?;
+
+    report.errors.iter().for_each(|error| output::error(&error.to_string()));
+    if report.errors.iter().any(|it| it.position.place.is_none())
+        && report.kernels.iter().all(|it| it.lines.is_empty())
+    {
+        output::warn("the code has no source lines; build it with -g");
+    }
+    if let Some(folder) =
+        arguments.output.as_ref().filter(|_| !report.errors.iter().any(|it| it.is_fatal))
+    {
+        prepared.save(folder)?;
+    }
+    let status = if report.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    if arguments.view || arguments.viewer.is_chosen() {
+        let (symbol, target) = (kernel.symbol().to_owned(), kernel.target_name.clone());
+        program.kernels.retain(|it| it.symbol() == symbol && it.target_name == target);
+        view::show(
+            &[],
+            Extras { code: vec![program], simulated: Some(report), ..Extras::default() },
+            &arguments.viewer,
+        )?;
+    } else {
+        arguments
+            .presentation
+            .print(&report, |page, report| text::simulated(page, report, arguments.check))?;
+    }
+    Ok(status)
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    if let Some((path, file)) = arguments.file.as_ref().zip(arguments.launch.as_ref()) {
+        return launch(arguments, path, file);
+    }
+    let target =
+        arguments.gpu.or(Target::named(USUAL_TARGET)).context("name a target with --gpu")?;
+    arguments.presentation.print(
+        &text::Opcodes { target: target.name, opcodes: hetscope_sim::opcodes(target) },
+        text::opcodes,
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
