@@ -96,7 +96,8 @@ fn profile(page: &mut Page, profile: &Profile) {
         );
     }
     let mut instructions = Vec::from_iter(&profile.instructions);
-    if page.shows_all() {
+    let is_whole = page.shows_all();
+    if is_whole {
         page.heading("Instructions");
     } else {
         page.heading("Busiest instructions");
@@ -107,7 +108,12 @@ fn profile(page: &mut Page, profile: &Profile) {
     let start = |it: &Instruction| {
         vec![
             format!("{:#x}", it.position.address),
-            it.text.clone(),
+            if is_whole || it.text.len() <= 32 {
+                &it.text
+            } else {
+                it.text.split(' ').next().unwrap_or_default()
+            }
+            .into(),
             it.position.place.as_ref().map(ToString::to_string).unwrap_or_default(),
         ]
     };

@@ -100,12 +100,10 @@ impl LaunchFile {
             )
         });
         let is_named = |it: &&Kernel| {
-            [it.symbol(), &it.name, it.bare_name()].contains(&name.as_str())
-                || it
-                    .name
-                    .trim_start_matches("void ")
-                    .strip_prefix(name.as_str())
-                    .is_some_and(|it| it.starts_with('('))
+            let rest =
+                it.name.trim_start_matches("void ").strip_prefix(name.trim_start_matches("void "));
+            it.symbol() == name
+                || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['(', '<']))
         };
         let named = Vec::from_iter(kernels.iter().filter(is_named));
         let problem = match &named[..] {

@@ -37,7 +37,7 @@ impl Profiles {
         profile.waves = profile.waves.saturating_add(dispatch.wave_count());
         profile.is_complete &= dispatch.groups_left() == 0;
         for counted in dispatch.profile() {
-            let position = modules.position(counted.address);
+            let position = modules.nearest(counted.address);
             let empty = Instruction { position, text: counted.text, counts: Counts::default() };
             instructions.entry(empty.position.address).or_insert(empty).counts += counted.counts;
             profile.counts += counted.counts;

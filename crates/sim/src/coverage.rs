@@ -31,7 +31,7 @@ pub fn opcodes(target: &'static Target) -> Vec<Opcode> {
         // Which values of its other fields are valid differs from opcode to opcode.
         let sparse = |_| dice.u128(..) & dice.u128(..) & dice.u128(..);
         for fill in
-            [0, VECTORS, 1 << 14, 1 << 16, 1 << 17].into_iter().chain((0..TRIES).map(sparse))
+            [0, VECTORS, 1 << 14, 1 << 16, 1 << 17, 0x83].into_iter().chain((0..TRIES).map(sparse))
         {
             let bytes = [(value | fill & !mask).to_le_bytes(), [0; 16]].concat();
             let Some(instruction) = decoder.decode(&bytes) else { continue };

@@ -290,7 +290,7 @@ impl Dispatch {
             _ if self.seats.is_empty() && self.unseated.is_empty() => Progress::Finished,
             _ if self.stopped().is_some() => Progress::Stopped,
             _ if is_exhausted => Progress::Exhausted,
-            _ if is_idle => Progress::Waiting,
+            _ if is_idle && !interrupt.load(Ordering::Relaxed) => Progress::Waiting,
             _ => Progress::Running,
         }
     }

@@ -168,7 +168,7 @@ impl Kernel {
         let (first, is_packed) = (wave.item(0), self.target.family != Family::Gfx10);
         let mut at = [first % shape[0], first / shape[0] % shape[1], first / shape[0] / shape[1]];
         let mut ids = [Row::ZERO; 3];
-        for lane in 0..wave.items.count_ones() as usize {
+        for lane in wave::lanes(wave.items) {
             [ids[0][lane], ids[1][lane], ids[2][lane]] = at;
             at = match at {
                 [x, y, z] if x + 1 < shape[0] => [x + 1, y, z],

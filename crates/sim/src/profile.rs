@@ -7,6 +7,7 @@ use hetscope_isa::Target;
 use serde::Serialize;
 
 use crate::code::Listed;
+use crate::ops::Access;
 use crate::wave::{LANES, Row, lanes, ones};
 use crate::{Intent, Space};
 
@@ -51,8 +52,8 @@ pub struct Counted {
 /// An instruction mostly meets the same pattern of addresses again, only shifted.
 struct Pattern {
     offsets: Row,
-    mask: u64,
-    space: Space,
+    /// The lanes, and how far the lowest address is into its word or line.
+    key: (u64, u32, Space),
     cost: (u32, u32),
 }
 
@@ -117,6 +118,15 @@ fn transactions(addresses: &[u64; LANES], mask: u64, bytes: u32, line: u64) -> (
     (lines as u32, distinct.div_ceil(line) as u32)
 }
 
+#[inline(never)]
+fn cost(access: &Access, line: u64) -> (u32, u32) {
+    let addresses = &std::array::from_fn(|lane| access.address(lane));
+    match access.space {
+        Space::Lds => bank_passes(addresses, access.mask, access.bytes, access.intent),
+        _ => transactions(addresses, access.mask, access.bytes, line),
+    }
+}
+
 impl Meter {
     pub fn new(target: &Target, is_detailed: bool) -> Meter {
         let line_bytes = if target.decoded_as == "gfx90a" { 64 } else { 128 };
@@ -138,45 +148,35 @@ impl Meter {
         counts.active_lanes += u64::from(active);
     }
 
-    /// Counts an access by the lanes of `mask`, whose addresses lie from `lowest` to `highest`.
+    /// `lowest` is the lowest of its offsets.
     #[inline(always)]
-    pub fn access(
-        &mut self,
-        number: u32,
-        (space, intent): (Space, Intent),
-        addresses: &[u64; LANES],
-        mask: u64,
-        bytes: u32,
-        [lowest, highest]: [u64; 2],
-    ) {
-        let line = self.line_bytes;
-        let base = lowest & !(if space == Space::Lds { 4 } else { line } - 1);
-        let mut offsets = Row::ZERO;
-        for (lane, (offset, address)) in offsets.iter_mut().zip(addresses).enumerate() {
-            *offset = (address.wrapping_sub(base) & (mask >> lane & 1).wrapping_neg()) as u32;
-        }
-        let entry = self.entry(number);
-        let is_near = highest - base <= u32::MAX.into();
-        let is_same = |it: &&Pattern| {
-            let difference =
-                it.offsets.iter().zip(offsets.iter()).fold(0, |all, (a, b)| all | (a ^ b));
-            is_near && (it.mask, it.space, difference) == (mask, space, 0)
+    pub fn access(&mut self, number: u32, access: &Access, lowest: u32) {
+        let (Access { space, mask, .. }, line) = (*access, self.line_bytes);
+        let skew = access.base.wrapping_add(lowest.into()) as u32
+            & (if space == Space::Lds { 4 } else { line as u32 } - 1);
+        let (entry, mut offsets) = (
+            self.entry(number),
+            if mask == u64::MAX { Row([u32::MAX; LANES]) } else { Row::spread(mask) },
+        );
+        let last = match &mut entry.last {
+            Some(last) => last,
+            none => none.insert(Box::new(Pattern {
+                offsets: Row::ZERO,
+                key: (0, 0, space),
+                cost: (0, 0),
+            })),
         };
-        let (actual, least) =
-            entry.last.as_deref().filter(is_same).map(|it| it.cost).unwrap_or_else(|| {
-                let cost = match space {
-                    Space::Lds => bank_passes(addresses, mask, bytes, intent),
-                    _ => transactions(addresses, mask, bytes, line),
-                };
-                match (
-                    &mut entry.last,
-                    Pattern { offsets, mask: if is_near { mask } else { 0 }, space, cost },
-                ) {
-                    (Some(last), pattern) => **last = pattern,
-                    (last, pattern) => *last = Some(Box::new(pattern)),
-                }
-                cost
-            });
+        let mut difference = 0;
+        for ((relative, offset), before) in
+            offsets.iter_mut().zip(&access.offsets.0).zip(&last.offsets.0)
+        {
+            *relative &= offset.wrapping_sub(lowest);
+            difference |= *relative ^ before;
+        }
+        if difference != 0 || last.key != (mask, skew, space) {
+            **last = Pattern { offsets, key: (mask, skew, space), cost: cost(access, line) };
+        }
+        let (actual, least) = last.cost;
         if space == Space::Lds {
             entry.counts.lds_passes += u64::from(actual);
             entry.counts.bank_conflicts += u64::from(actual - least);

@@ -33,16 +33,60 @@ impl Row {
 
     #[inline(always)]
     pub(crate) fn each(&mut self, change: impl Fn(u32) -> u32) {
-        self.iter_mut().for_each(|lane| *lane = change(*lane));
+        for lane in &mut self.0 {
+            *lane = change(*lane);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn counting(first: u32, step: u32) -> Row {
+        let mut row = Row::ZERO;
+        for (lane, word) in row.iter_mut().enumerate() {
+            *word = first.wrapping_add(lane as u32 * step);
+        }
+        row
+    }
+
+    #[inline(always)]
+    pub(crate) fn sum(&mut self, row: &Row, addend: u32) {
+        for (sum, word) in self.0.iter_mut().zip(&row.0) {
+            *sum = word.wrapping_add(addend);
+        }
+    }
+
+    /// Ones in the lanes of `mask`.
+    #[inline(always)]
+    pub(crate) fn spread(mask: u64) -> Row {
+        let mut row = Row::ZERO;
+        for (half, lanes) in row.as_chunks_mut::<32>().0.iter_mut().enumerate() {
+            for (lane, word) in lanes.iter_mut().enumerate() {
+                *word = ((mask >> (32 * half)) as u32 >> lane & 1).wrapping_neg();
+            }
+        }
+        row
+    }
+
+    /// A bit for each lane that is 1, where the others are 0.
+    #[inline(always)]
+    pub(crate) fn gather(&self) -> u64 {
+        let mut halves = [0_u32; 2];
+        for (half, lanes) in halves.iter_mut().zip(self.as_chunks::<32>().0) {
+            for (lane, flag) in lanes.iter().enumerate() {
+                *half |= flag << lane;
+            }
+        }
+        u64::from(halves[0]) | u64::from(halves[1]) << 32
     }
 
     /// Replaces `bits` in the lanes of `mask`.
     #[inline(always)]
     pub(crate) fn merge(&mut self, new: &Row, mask: u64, bits: u32) {
-        for (half, (old, new)) in self.chunks_exact_mut(32).zip(new.chunks_exact(32)).enumerate() {
+        for (half, (old, new)) in
+            self.as_chunks_mut::<32>().0.iter_mut().zip(new.as_chunks::<32>().0).enumerate()
+        {
             match (mask >> (32 * half)) as u32 {
                 0 => {}
-                u32::MAX if bits == u32::MAX => old.copy_from_slice(new),
+                u32::MAX if bits == u32::MAX => *old = *new,
                 mask => {
                     for (lane, (old, new)) in old.iter_mut().zip(new).enumerate() {
                         *old ^= (*old ^ new) & bits & (mask >> lane & 1).wrapping_neg();

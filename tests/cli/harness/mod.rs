@@ -4,6 +4,7 @@ mod devices;
 mod report;
 mod run;
 mod samples;
+mod simulator;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,8 @@ use tempfile::TempDir;
 pub use self::report::Report;
 pub use self::run::{Ran, Running, wait_until};
 pub use self::samples::{FRAMES, RECORD, is_near, unprivileged};
+
+pub use self::simulator::{OPENCL, TARGETS};
 
 const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
 

@@ -78,7 +78,12 @@ impl Lab {
                 let calls: u64 = workload.calls.iter().map(|(_, count)| count).sum();
                 ensure!(size(&written)? > calls, "{} did not record every call", tool.name());
             }
-            Tool::Bare | Tool::Floor | Tool::Perf | Tool::Python | Tool::Objdump => {}
+            Tool::Bare
+            | Tool::Floor
+            | Tool::Perf
+            | Tool::Python
+            | Tool::Objdump
+            | Tool::Oclgrind => {}
         }
         fs::rename(written, kept)?;
         Ok(ran)

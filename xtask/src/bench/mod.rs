@@ -10,6 +10,7 @@ mod launch;
 mod process;
 mod reading;
 mod sampling;
+mod simulator;
 mod startup;
 mod table;
 mod threads;
@@ -39,6 +40,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("viewer", viewer::timeline),
     ("import", import::pytorch),
     ("kernel", kernel::disassembly),
+    ("sim", simulator::product),
     ("lammps", lammps::melt),
 ];
 
@@ -57,6 +59,7 @@ const PACKAGES: &[&str] = &[
     "clang-22",
     "lld-22",
     "llvm-22",
+    "oclgrind",
 ];
 
 #[derive(clap::Args)]

@@ -17,6 +17,8 @@ pub enum Tool {
     Python,
     /// Only a peer in disassembly.
     Objdump,
+    /// Only a peer in simulation.
+    Oclgrind,
     /// `programs/floor.c`, which must have been compiled.
     Floor,
 }
@@ -48,6 +50,7 @@ impl Tool {
             Tool::Eztrace => "EZTrace",
             Tool::Uftrace => "uftrace",
             Tool::Perf => "perf",
+            Tool::Oclgrind => "Oclgrind",
             Tool::Python => "Python",
             Tool::Objdump => "llvm-objdump",
             Tool::Floor => "floor",
@@ -57,7 +60,7 @@ impl Tool {
     /// The word `hetscope` stands for the build under test.
     pub fn command_line(self, workload: &Workload) -> String {
         let prefix = match (self, workload.module) {
-            (Tool::Bare | Tool::Python | Tool::Objdump, _) => String::new(),
+            (Tool::Bare | Tool::Python | Tool::Objdump | Tool::Oclgrind, _) => String::new(),
             (Tool::Ours, _) if workload.is_sampled => {
                 format!("hetscope record -o {TRACE} --quiet --")
             }

@@ -40,7 +40,7 @@ impl Checker<'_> {
             }
         };
         let refused = lanes(access.mask)
-            .filter(|&lane| !is_allowed(access.addresses[lane]))
+            .filter(|&lane| !is_allowed(access.address(lane)))
             .fold(0_u64, |all, lane| all | 1 << lane);
         if let Some(lane) = lanes(refused).next() {
             self.note(

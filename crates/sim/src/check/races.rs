@@ -68,7 +68,7 @@ impl Checker<'_> {
         let trusts_lockstep = self.plan.options.trusts_lockstep;
         let (mut first, mut count) = (None, 0);
         for lane in lanes(access.mask) {
-            let (item, start, mut found) = (wave.item(lane), access.addresses[lane] as usize, None);
+            let (item, start, mut found) = (wave.item(lane), access.address(lane) as usize, None);
             let me = User(number.wrapping_add(1) << ITEM_BITS | item);
             let is_far = |user: User| user.item() >> shift != item >> shift;
             // Even in lockstep, it is open which lane's write wins.

@@ -177,7 +177,7 @@ impl Checker<'_> {
     ) {
         for word in 0..u64::from(access.bytes.div_ceil(4)) {
             let (address, bytes) =
-                (|lane: usize| access.addresses[lane] + 4 * word, access.bytes.min(4));
+                (|lane: usize| access.address(lane) + 4 * word, access.bytes.min(4));
             let mut is_undefined = |lane: usize| match access.space {
                 Space::Global => view
                     .allocation(address(lane))
@@ -236,7 +236,7 @@ impl Checker<'_> {
                 self.use_register(wave, register, mask, pc);
             }
             for lane in lanes(access.mask) {
-                let address = access.addresses[lane] + 4 * word;
+                let address = access.address(lane) + 4 * word;
                 match access.space {
                     Space::Global => view
                         .allocation(address)

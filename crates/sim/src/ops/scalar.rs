@@ -94,7 +94,7 @@ fn width(it: &Decoded, operand: &str) -> u32 {
         "sdst" => first,
         "ssrc0" if is_count(&["bfm", "bitset"]) => 32,
         "ssrc1" if is_count(&["bfm", "bfe", "shl", "shr", "bitcmp"]) => 32,
-        _ => types.last().unwrap_or(first),
+        _ => types.next_back().unwrap_or(first),
     }
 }
 

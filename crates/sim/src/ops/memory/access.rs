@@ -15,8 +15,9 @@ const REACH: u64 = 1 << 36;
 pub struct Access<'a> {
     pub space: Space,
     pub intent: Intent,
-    /// In the LDS and in private memory they have 32 bits.
-    pub addresses: &'a [u64; LANES],
+    /// 0 in the LDS and in private memory.
+    pub base: u64,
+    pub offsets: &'a Row,
     pub mask: u64,
     /// For each lane.
     pub bytes: u32,
@@ -26,7 +27,7 @@ pub struct Access<'a> {
 impl Access<'_> {
     #[cold]
     pub fn stray(&self, lane: usize, view: &mut View, limit: u32) -> Stray {
-        let (Access { space, intent, bytes, .. }, address) = (*self, self.addresses[lane]);
+        let (Access { space, intent, bytes, .. }, address) = (*self, self.address(lane));
         let is_global = space == Space::Global;
         let near = is_global.then(|| view.memory.allocation(address, REACH)).flatten();
         let is_protected = is_global
@@ -35,32 +36,33 @@ impl Access<'_> {
         Stray { space, intent, address, bytes, limit, near, is_protected }
     }
 
-    /// The lowest and the highest address.
     #[inline(always)]
-    pub fn span(&self) -> [u64; 2] {
-        // Most lie close together, and words of 32 bits are compared far faster.
-        let base =
-            self.addresses[self.mask.trailing_zeros() as usize % LANES].wrapping_sub(1 << 31);
-        let (mut lowest, mut highest, mut far) = (u32::MAX, 0, 0);
-        for (half, addresses) in self.addresses.chunks_exact(32).enumerate() {
-            let mask = (self.mask >> (32 * half)) as u32;
-            if mask == 0 {
-                continue;
-            }
-            for (lane, address) in addresses.iter().enumerate() {
-                let (offset, is_on) =
-                    (address.wrapping_sub(base), (mask >> lane & 1).wrapping_neg());
-                lowest = lowest.min(offset as u32 | !is_on);
-                highest = highest.max(offset as u32 & is_on);
-                far |= (offset >> 32) as u32 & is_on;
+    pub fn address(&self, lane: usize) -> u64 {
+        self.base.wrapping_add(self.offsets[lane].into())
+    }
+
+    /// The lowest and the highest offset.
+    #[inline(always)]
+    fn span(&self) -> [u32; 2] {
+        let (mut lowest, mut highest) = (u32::MAX, 0);
+        for (half, offsets) in self.offsets.as_chunks::<32>().0.iter().enumerate() {
+            match (self.mask >> (32 * half)) as u32 {
+                0 => {}
+                u32::MAX => {
+                    for &offset in offsets {
+                        (lowest, highest) = (lowest.min(offset), highest.max(offset));
+                    }
+                }
+                mask => {
+                    for (lane, offset) in offsets.iter().enumerate() {
+                        let is_on = (mask >> lane & 1).wrapping_neg();
+                        (lowest, highest) =
+                            (lowest.min(offset | !is_on), highest.max(offset & is_on));
+                    }
+                }
             }
         }
-        match [lowest, highest].map(|offset| base.wrapping_add(offset.into())) {
-            [lowest, highest] if far == 0 && lowest <= highest => [lowest, highest],
-            _ => lanes(self.mask)
-                .map(|lane| self.addresses[lane])
-                .fold([u64::MAX, 0], |[low, high], it| [low.min(it), high.max(it)]),
-        }
+        [lowest, highest]
     }
 }
 
@@ -79,31 +81,23 @@ impl Context<'_> {
         Cause::Fault { lane, stray: access.stray(lane, self.view, limit) }.into()
     }
 
-    /// Counts the access and leaves out the lanes that do not go ahead. Returns the span of the addresses.
+    /// Counts the access and leaves out the lanes that do not go ahead. Returns the span of the offsets.
     #[inline(always)]
-    fn admit(&mut self, access: &mut Access) -> Result<[u64; 2], Pause> {
+    fn admit(&mut self, access: &mut Access) -> Result<[u32; 2], Pause> {
         let (mut span, limit) = (access.span(), self.limit(access.space));
         if self.meter.is_detailed && !access.is_scalar && access.space != Space::Private {
-            self.meter.access(
-                self.number,
-                (access.space, access.intent),
-                access.addresses,
-                access.mask,
-                access.bytes,
-                span,
-            );
+            self.meter.access(self.number, access, span[0]);
         }
         let mask = match &mut self.checker {
             Some(checker) => checker.admit(access, self.wave, self.view, self.pc, limit),
             None if access.space == Space::Global
-                || span[1] + u64::from(access.bytes) <= limit.into() =>
+                || u64::from(span[1]) + u64::from(access.bytes) <= limit.into() =>
             {
                 access.mask
             }
             None => {
-                let mut outside = lanes(access.mask).filter(|&lane| {
-                    access.addresses[lane] + u64::from(access.bytes) > limit.into()
-                });
+                let mut outside = lanes(access.mask)
+                    .filter(|&lane| access.address(lane) + u64::from(access.bytes) > limit.into());
                 // Past the LDS, the hardware reads zeros and writes nothing.
                 match access.space {
                     Space::Lds => outside.fold(access.mask, |mask, lane| mask & !(1 << lane)),
@@ -152,7 +146,7 @@ impl Context<'_> {
         mut access: Access,
         rows: &[Row],
         register: Option<usize>,
-    ) -> Result<(), Pause> {
+    ) -> Result<u64, Pause> {
         let span = self.admit(&mut access)?;
         if let Some(checker) = &mut self.checker {
             checker.store(&access, register, self.wave, self.view, self.pc);
@@ -162,9 +156,9 @@ impl Context<'_> {
                 checker.watch(&access, self.wave, (self.pc, self.number), |lane, byte| {
                     let twin = lanes(access.mask)
                         .take_while(|&it| it < lane)
-                        .find(|&it| access.addresses[it] == access.addresses[lane]);
+                        .find(|&it| access.address(it) == access.address(lane));
                     byte_of(lane, byte)
-                        == twin.map_or(self.lds[access.addresses[lane] as usize + byte], |twin| {
+                        == twin.map_or(self.lds[access.address(lane) as usize + byte], |twin| {
                             byte_of(twin, byte)
                         })
                 });
@@ -177,11 +171,11 @@ impl Context<'_> {
             Space::Lds => spaces::write_lds(&access, self.lds, rows),
             Space::Private => {
                 self.wave.scratch_used =
-                    self.wave.scratch_used.max((span[1] as u32 + access.bytes).next_multiple_of(4));
+                    self.wave.scratch_used.max((span[1] + access.bytes).next_multiple_of(4));
                 spaces::write_private(&access, span, self.scratch, self.wave.size, rows);
             }
         }
-        Ok(())
+        Ok(access.mask)
     }
 
     /// Changes each lane's value in turn, by that lane's two operands, which the old value then replaces.
@@ -204,7 +198,7 @@ impl Context<'_> {
         }
         let bytes = access.bytes as usize;
         for lane in lanes(access.mask) {
-            let (address, [a, b]) = (access.addresses[lane], operands[lane]);
+            let (address, [a, b]) = (access.address(lane), operands[lane]);
             let change = |old| (update.change)(old, a, b);
             operands[lane][0] = match access.space {
                 _ if !address.is_multiple_of(bytes as u64) => {

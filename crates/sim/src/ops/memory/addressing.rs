@@ -3,14 +3,11 @@
 use hetscope_isa::Family;
 
 use super::is_coherent;
-use super::transfer::{Masks, Transfer, only};
+use super::transfer::{Locate, Part, Transfer};
 use crate::Space;
-use crate::arch::vectorised;
 use crate::ops::{Action, Decoded, LDS_APERTURE, PRIVATE_APERTURE, Scalar, action};
 use crate::stop::Pause;
 use crate::wave::{FLAT_SCRATCH, LANES, Row, Wave, lanes};
-
-type Addresses = [u64; LANES];
 
 /// The address in a lane's private memory of a place in the scratch that starts a row of words.
 fn private(wave: &Wave, address: u64) -> Result<u32, Pause> {
@@ -21,52 +18,76 @@ fn private(wave: &Wave, address: u64) -> Result<u32, Pause> {
     }
 }
 
-/// Sums a scalar, an offset, and a vector of 32 or 64 bits.
-struct Sum {
+/// A scalar, an offset and a vector of 32 bits, as an address in global or in private memory.
+struct Based {
     base: Scalar,
     offset: i64,
     vector: Option<usize>,
-    is_wide: bool,
     /// Without a vector, the distance from lane to lane.
-    stride: u64,
+    stride: u32,
+    is_private: bool,
 }
 
-impl Sum {
+impl Locate for Based {
     #[inline(always)]
-    fn get(&self, wave: &Wave, addresses: &mut Addresses) {
+    fn next(&self, wave: &Wave, lanes: u64, offsets: &mut Row) -> Result<Part, Pause> {
         let base = self.base.get(wave).wrapping_add_signed(self.offset);
-        let Some(first) = self.vector else {
-            return (0..)
-                .zip(addresses)
-                .for_each(|(lane, address)| *address = base.wrapping_add(lane * self.stride));
+        let (part, first) = match self.is_private {
+            true => (
+                Part::of(Space::Private, 0, lanes),
+                private(wave, wave.pair(FLAT_SCRATCH))?.wrapping_add(base as u32),
+            ),
+            false => (Part::of(Space::Global, base, lanes), 0),
         };
-        let (low, high) = (
-            &wave.vectors[first],
-            if self.is_wide { &wave.vectors[first + 1] } else { &Row::ZERO },
-        );
-        for ((address, &low), &high) in addresses.iter_mut().zip(low.iter()).zip(high.iter()) {
-            *address = base.wrapping_add(u64::from(low) | u64::from(high) << 32);
+        match self.vector {
+            Some(row) => offsets.sum(&wave.vectors[row], first),
+            None => *offsets = Row::counting(first, self.stride),
+        }
+        Ok(part)
+    }
+}
+
+/// A vector of 64 bits and an offset.
+struct Pointers {
+    vector: usize,
+    offset: i64,
+    is_flat: bool,
+}
+
+impl Pointers {
+    /// The aperture is chosen before the offset is added.
+    #[inline(always)]
+    fn space(&self, wave: &Wave, lane: usize) -> Space {
+        match wave.vectors[self.vector + 1][lane] {
+            LDS_APERTURE if self.is_flat => Space::Lds,
+            PRIVATE_APERTURE if self.is_flat => Space::Private,
+            _ => Space::Global,
         }
     }
 }
 
-/// Sorts flat addresses into their spaces.
-#[inline(always)]
-fn sort(wave: &Wave, addresses: &mut Addresses, offset: i64) -> Result<Masks, Pause> {
-    let exec = wave.exec();
-    // The aperture is chosen before the instruction's offset is added.
-    let within = |aperture: u32| {
-        let all = addresses.iter().enumerate();
-        exec & all.fold(0, |mask, (lane, it)| {
-            mask | u64::from(it.wrapping_sub(offset as u64) >> 32 == u64::from(aperture)) << lane
-        })
-    };
-    let (lds, scratch) = (within(LDS_APERTURE), within(PRIVATE_APERTURE));
-    let base = if scratch == 0 { 0 } else { private(wave, wave.pair(FLAT_SCRATCH))? };
-    lanes(lds).for_each(|lane| addresses[lane] &= u64::from(u32::MAX));
-    lanes(scratch)
-        .for_each(|lane| addresses[lane] = base.wrapping_add(addresses[lane] as u32).into());
-    Ok([(Space::Global, exec & !lds & !scratch), (Space::Lds, lds), (Space::Private, scratch)])
+impl Locate for Pointers {
+    #[inline(always)]
+    fn next(&self, wave: &Wave, lanes: u64, offsets: &mut Row) -> Result<Part, Pause> {
+        let (lane, low, high) = (
+            lanes.trailing_zeros() as usize % LANES,
+            &wave.vectors[self.vector],
+            &wave.vectors[self.vector + 1],
+        );
+        let (space, top, mut is_near) = (self.space(wave, lane), high[lane], Row::ZERO);
+        for (flag, &word) in is_near.iter_mut().zip(&high.0) {
+            *flag = (word == top).into();
+        }
+        let (base, addend) = match space {
+            Space::Global => ((u64::from(top) << 32).wrapping_add_signed(self.offset), 0),
+            Space::Lds => (0, self.offset as u32),
+            Space::Private => {
+                (0, private(wave, wave.pair(FLAT_SCRATCH))?.wrapping_add(self.offset as u32))
+            }
+        };
+        offsets.sum(low, addend);
+        Ok(Part::of(space, base, lanes & is_near.gather()))
+    }
 }
 
 /// A buffer's descriptor.
@@ -97,65 +118,54 @@ impl Buffer {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Buffered {
     descriptor: u8,
     scalar_offset: Scalar,
     offset: u32,
+    bytes: u32,
     index: Option<usize>,
     vector_offset: Option<usize>,
     is_rdna: bool,
 }
 
-impl Buffered {
-    /// Writes the addresses of the bytes from `skipped` on, and leaves out the lanes beyond the buffer.
+impl Locate for Buffered {
     #[inline(always)]
-    fn get(
-        &self,
-        wave: &Wave,
-        addresses: &mut Addresses,
-        skipped: u32,
-        bytes: u32,
-    ) -> Result<Masks, Pause> {
-        let (buffer, exec, first) =
-            (Buffer::at(wave, self.descriptor), wave.exec(), self.offset + skipped);
-        let scalar_offset = self.scalar_offset.get(wave);
-        let [indices, offsets] = [self.index, self.vector_offset]
-            .map(|row| row.map_or(&Row::ZERO, |row| &wave.vectors[row]));
+    fn next(&self, wave: &Wave, all: u64, offsets: &mut Row) -> Result<Part, Pause> {
+        let buffer = Buffer::at(wave, self.descriptor);
+        let (base, row) = (buffer.base + self.scalar_offset.get(wave), |row: Option<usize>| {
+            row.map_or(&Row::ZERO, |row| &wave.vectors[row])
+        });
         if buffer.is_swizzled {
             if !buffer.adds_lane || buffer.swizzled_lanes != wave.size || self.index.is_some() {
                 return Err(Pause::Refuse("with a swizzled buffer other than the scratch"));
             }
-            let base = private(wave, buffer.base + scalar_offset)?.wrapping_add(first);
-            addresses
-                .iter_mut()
-                .zip(offsets.iter())
-                .for_each(|(address, offset)| *address = base.wrapping_add(*offset).into());
-            return Ok(only(Space::Private, exec));
+            offsets.sum(row(self.vector_offset), private(wave, base)?.wrapping_add(self.offset));
+            return Ok(Part::of(Space::Private, 0, all));
         }
-        let (stride, records, mut mask) = (u64::from(buffer.stride), u64::from(buffer.records), 0);
-        // The scalar offset counts toward no check.
         let is_raw = if self.is_rdna {
             buffer.check == 3
         } else {
-            stride == 0 || (self.index.is_none() && !buffer.adds_lane)
+            buffer.stride == 0 || (self.index.is_none() && !buffer.adds_lane)
         };
-        for lane in lanes(exec) {
-            let index = u64::from(indices[lane].wrapping_add(if buffer.adds_lane {
-                lane as u32
-            } else {
-                0
-            }));
-            let offset = u64::from(offsets[lane].wrapping_add(first));
+        let mut inside = 0;
+        offsets.sum(row(self.vector_offset), self.offset);
+        for lane in lanes(all) {
+            let index =
+                row(self.index)[lane].wrapping_add(if buffer.adds_lane { lane as u32 } else { 0 });
+            // The scalar offset counts toward no check.
+            let ends_within =
+                |size: u32| u64::from(offsets[lane]) + u64::from(self.bytes) <= size.into();
             let is_inside = match buffer.check {
-                _ if is_raw => offset + u64::from(bytes) <= records,
-                0 if self.is_rdna => index < records && offset + u64::from(bytes) <= stride,
-                2 if self.is_rdna => records > 0,
-                _ => index < records,
+                _ if is_raw => ends_within(buffer.records),
+                0 if self.is_rdna => index < buffer.records && ends_within(buffer.stride),
+                2 if self.is_rdna => buffer.records > 0,
+                _ => index < buffer.records,
             };
-            addresses[lane] = buffer.base + scalar_offset + index * stride + offset;
-            mask |= u64::from(is_inside) << lane;
+            offsets[lane] = offsets[lane].wrapping_add(index.wrapping_mul(buffer.stride));
+            inside |= u64::from(is_inside) << lane;
         }
-        Ok(only(Space::Global, mask))
+        Ok(Part { space: Space::Global, base, lanes: all, inside })
     }
 }
 
@@ -165,6 +175,7 @@ fn buffered(it: &Decoded, transfer: Transfer, is_ordered: bool) -> Option<Action
         descriptor: it.destination("srsrc")?,
         scalar_offset: it.scalar("soffset", false)?,
         offset: it.field("offset") as u32,
+        bytes: transfer.bytes(),
         index: it.vector("vaddr").filter(|_| has_index),
         vector_offset: it
             .vector("vaddr")
@@ -174,75 +185,80 @@ fn buffered(it: &Decoded, transfer: Transfer, is_ordered: bool) -> Option<Action
     };
     let words = transfer.by_words();
     action(move |context| {
-        let locate = |wave: &Wave, addresses: &mut Addresses, skipped, bytes| {
-            vectorised(
-                wave,
-                addresses,
-                #[inline(always)]
-                |wave, addresses| buffered.get(wave, addresses, skipped, bytes),
-            )
-        };
-        let mut addresses = [0; LANES];
-        let masks = locate(context.wave, &mut addresses, 0, transfer.bytes())?;
-        if is_ordered && !context.has_turn && masks[0].0 == Space::Global {
+        let (exec, is_global) =
+            (context.wave.exec(), !Buffer::at(context.wave, buffered.descriptor).is_swizzled);
+        if is_ordered && is_global && !context.has_turn {
             return Err(Pause::Turn);
         }
-        if masks[0].1 == context.wave.exec() || words.is_empty() {
-            return transfer.run(context, &addresses, masks);
+        if words.is_empty()
+            || !is_global
+            || buffered.next(context.wave, exec, &mut { Row::ZERO })?.inside == exec
+        {
+            return transfer.run(context, &buffered);
         }
-        // At the buffer's end, each word counts by itself.
-        let part = |word: usize| {
-            Ok((locate(context.wave, &mut addresses, 4 * word as u32, 4)?, addresses))
+        // At the buffer's end, each word counts by itself. The first may take the address's register.
+        let found = |word: u32| {
+            Found::by(
+                &Buffered { offset: buffered.offset + 4 * word, bytes: 4, ..buffered },
+                context.wave,
+            )
         };
-        let parts = (0..words.len()).map(part).collect::<Result<Vec<_>, Pause>>()?;
-        words
-            .iter()
-            .zip(parts)
-            .try_for_each(|(word, (masks, addresses))| word.run(context, &addresses, masks))
+        let parts = (0..words.len() as u32).map(found).collect::<Result<Vec<_>, _>>()?;
+        words.iter().zip(&parts).try_for_each(|(word, part)| word.run(context, part))
     })
+}
+
+/// A buffer's addresses, kept for later.
+struct Found(Part, Row);
+
+impl Found {
+    fn by(buffered: &Buffered, wave: &Wave) -> Result<Found, Pause> {
+        let mut offsets = Row::ZERO;
+        Ok(Found(buffered.next(wave, wave.exec(), &mut offsets)?, offsets))
+    }
+}
+
+impl Locate for Found {
+    fn next(&self, _: &Wave, _: u64, offsets: &mut Row) -> Result<Part, Pause> {
+        *offsets = self.1;
+        Ok(self.0)
+    }
 }
 
 pub fn build(it: &Decoded) -> Option<Action> {
     let (kind, name) = it.name.split_once('_')?;
     let transfer = Transfer::named(name, it)?;
-    let is_ordered = matches!(transfer, Transfer::Atomic { .. }) || is_coherent(it);
+    let is_ordered =
+        kind != "scratch" && (matches!(transfer, Transfer::Atomic { .. }) || is_coherent(it));
     if kind == "buffer" {
         return buffered(it, transfer, is_ordered);
     }
-    let vectors = it.operand("vaddr").and_then(|operand| it.vectors(operand));
-    let sum = Sum {
-        base: it.scalar_or_zero("saddr", kind != "scratch")?,
-        offset: it.field("offset"),
-        is_wide: vectors.as_ref().is_some_and(|it| it.len() == 2),
+    let (vectors, offset) =
+        (it.operand("vaddr").and_then(|operand| it.vectors(operand)), it.field("offset"));
+    if let Some(rows) = vectors.as_ref().filter(|it| it.len() == 2) {
+        let pointers = Pointers { vector: rows.start, offset, is_flat: kind == "flat" };
+        return action(move |context| {
+            let is_global = |lane| pointers.space(context.wave, lane) == Space::Global;
+            if is_ordered && !context.has_turn && lanes(context.wave.exec()).any(is_global) {
+                Err(Pause::Turn)
+            } else {
+                transfer.run(context, &pointers)
+            }
+        });
+    }
+    let (is_private, stride) = (kind == "scratch", if name.contains("addtid") { 4 } else { 0 });
+    let based = Based {
+        base: it.scalar_or_zero("saddr", !is_private)?,
+        offset,
         vector: vectors.map(|it| it.start),
-        stride: if name.contains("addtid") { 4 } else { 0 },
+        stride,
+        is_private,
     };
-    let space = [("global", Space::Global), ("scratch", Space::Private)]
-        .into_iter()
-        .find(|it| it.0 == kind)
-        .map(|it| it.1);
     action(move |context| {
-        let mut addresses = [0; LANES];
-        let masks = vectorised(
-            &*context.wave,
-            &mut addresses,
-            #[inline(always)]
-            |wave, addresses| {
-                sum.get(wave, addresses);
-                if space == Some(Space::Private) {
-                    let base = private(wave, wave.pair(FLAT_SCRATCH))?;
-                    addresses.iter_mut().for_each(|it| *it = base.wrapping_add(*it as u32).into());
-                }
-                space.map_or_else(
-                    #[inline(always)]
-                    || sort(wave, addresses, sum.offset),
-                    |space| Ok(only(space, wave.exec())),
-                )
-            },
-        )?;
-        if is_ordered && !context.has_turn && masks[0].0 == Space::Global && masks[0].1 != 0 {
-            return Err(Pause::Turn);
+        if is_ordered && !context.has_turn {
+            Err(Pause::Turn)
+        } else {
+            transfer.run(context, &based)
         }
-        transfer.run(context, &addresses, masks)
     })
 }

@@ -2,11 +2,21 @@
 
 use super::Access;
 use super::atomics::Update;
-use super::transfer::{Transfer, Width, only};
-use crate::arch::vectorised;
+use super::transfer::{Locate, Part, Transfer, Width};
 use crate::ops::{Action, Decoded, action};
-use crate::wave::{LANES, M0, Row, lanes};
+use crate::stop::Pause;
+use crate::wave::{LANES, M0, Row, Wave, lanes};
 use crate::{Intent, Space};
+
+struct Shifted<'a>(&'a Row, u32);
+
+impl Locate for Shifted<'_> {
+    #[inline(always)]
+    fn next(&self, _: &Wave, lanes: u64, offsets: &mut Row) -> Result<Part, Pause> {
+        offsets.sum(self.0, self.1);
+        Ok(Part::of(Space::Lds, 0, lanes))
+    }
+}
 
 /// `ds_append` and `ds_consume` move a counter by the number of lanes, and give all its old value.
 fn count_lanes(it: &Decoded, update: Update) -> Option<Action> {
@@ -14,11 +24,12 @@ fn count_lanes(it: &Decoded, update: Update) -> Option<Action> {
     action(move |context| {
         let exec = context.wave.exec();
         let Some(lane) = lanes(exec).next() else { return Ok(()) };
-        let addresses = &[((context.wave.scalar(M0) & 0xffff) + offset).into(); LANES];
+        let offsets = &Row([(context.wave.scalar(M0) & 0xffff) + offset; LANES]);
         let access = Access {
             space: Space::Lds,
             intent: Intent::Atomic,
-            addresses,
+            base: 0,
+            offsets,
             mask: 1 << lane,
             bytes: 4,
             is_scalar: false,
@@ -83,28 +94,12 @@ pub fn build(it: &Decoded) -> Option<Action> {
     let vector = if name.contains("addtid") { None } else { Some(it.vector("addr")?) };
     action(move |context| {
         // The first result may take the address's register.
-        let bases = vector.map_or_else(
-            || {
-                Row(std::array::from_fn(|lane| {
-                    (context.wave.scalar(M0) & 0xffff) + 4 * lane as u32
-                }))
-            },
-            |row| context.wave.vectors[row],
-        );
-        let mut addresses = [0; LANES];
-        parts.iter().try_for_each(|(transfer, offset)| {
-            vectorised(
-                &bases,
-                &mut addresses,
-                #[inline(always)]
-                |bases, addresses| {
-                    addresses
-                        .iter_mut()
-                        .zip(bases.iter())
-                        .for_each(|(address, base)| *address = base.wrapping_add(*offset).into());
-                },
-            );
-            transfer.run(context, &addresses, only(Space::Lds, context.wave.exec()))
-        })
+        let bases = match vector {
+            Some(row) => context.wave.vectors[row],
+            None => Row::counting(context.wave.scalar(M0) & 0xffff, 4),
+        };
+        parts
+            .iter()
+            .try_for_each(|(transfer, offset)| transfer.run(context, &Shifted(&bases, *offset)))
     })
 }

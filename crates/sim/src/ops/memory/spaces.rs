@@ -14,11 +14,11 @@ fn each_word(
     access: &Access,
     mut each: impl FnMut(usize, usize, u64, usize) -> Option<()>,
 ) -> Result<(), usize> {
-    let (addresses, words) = (access.addresses, access.bytes as usize / 4);
+    let words = access.bytes as usize / 4;
     for lane in lanes(if words == 0 { access.mask } else { 0 }) {
         match access.bytes {
-            1 => each(lane, 0, addresses[lane], 1),
-            _ => each(lane, 0, addresses[lane], 2),
+            1 => each(lane, 0, access.address(lane), 1),
+            _ => each(lane, 0, access.address(lane), 2),
         }
         .ok_or(lane)?;
     }
@@ -26,12 +26,12 @@ fn each_word(
         for (first, mask) in [(0, access.mask as u32), (32, (access.mask >> 32) as u32)] {
             if mask == u32::MAX {
                 for lane in first..first + 32 {
-                    each(lane, word, addresses[lane].wrapping_add(4 * word as u64), 4)
+                    each(lane, word, access.address(lane).wrapping_add(4 * word as u64), 4)
                         .ok_or(lane)?;
                 }
             } else {
                 for lane in lanes(u64::from(mask) << first) {
-                    each(lane, word, addresses[lane].wrapping_add(4 * word as u64), 4)
+                    each(lane, word, access.address(lane).wrapping_add(4 * word as u64), 4)
                         .ok_or(lane)?;
                 }
             }
@@ -71,20 +71,22 @@ fn write_words(
     )
 }
 
+/// The region that holds all lanes' bytes, if one does.
 #[inline(always)]
-fn holds(region: &Region, access: &Access, [_, highest]: [u64; 2]) -> bool {
-    highest.saturating_add(access.bytes.into()) <= region.range().end
+fn holding<'a>(view: &'a mut View, access: &Access, span: [u32; 2]) -> Option<&'a Region> {
+    let end = access.base.checked_add(u64::from(span[1]) + u64::from(access.bytes))?;
+    view.region(access.base + u64::from(span[0])).filter(|it| end <= it.range().end)
 }
 
 /// An error is the first lane whose memory is missing.
 #[inline(always)]
 pub fn read_global(
     access: &Access,
-    span: [u64; 2],
+    span: [u32; 2],
     view: &mut View,
     rows: &mut [Row],
 ) -> Result<(), usize> {
-    if let Some(region) = view.region(span[0]).filter(|it| holds(it, access, span)) {
+    if let Some(region) = holding(view, access, span) {
         return read_words(
             access,
             rows,
@@ -101,14 +103,12 @@ pub fn read_global(
 #[inline(always)]
 pub fn write_global(
     access: &Access,
-    span: [u64; 2],
+    span: [u32; 2],
     view: &mut View,
     rows: &[Row],
 ) -> Result<(), usize> {
     let is_writable = |it: &&Region| it.usage != Usage::ReadOnly;
-    if let Some(region) =
-        view.region(span[0]).filter(is_writable).filter(|it| holds(it, access, span))
-    {
+    if let Some(region) = holding(view, access, span).filter(is_writable) {
         return write_words(
             access,
             rows,
@@ -130,13 +130,28 @@ pub fn write_global(
 /// All of the addresses are in bounds, here and below.
 #[inline(always)]
 pub fn read_lds(access: &Access, lds: &[u8], rows: &mut [Row]) {
+    // Most of a tiled kernel's time goes here.
+    let is_aligned =
+        (access.offsets.iter().fold(access.bytes, |all, offset| all | offset)) % 4 == 0;
+    if is_aligned && [u64::MAX, u32::MAX.into()].contains(&access.mask) {
+        for (word, row) in rows.iter_mut().enumerate() {
+            let words = &lds.as_chunks::<4>().0[word..];
+            let halves =
+                row.as_chunks_mut::<32>().0.iter_mut().zip(access.offsets.as_chunks::<32>().0);
+            for (values, offsets) in halves.take(access.mask.count_ones() as usize / 32) {
+                for (value, &offset) in values.iter_mut().zip(offsets) {
+                    *value = u32::from_le_bytes(words[offset as usize / 4]);
+                }
+            }
+        }
+        return;
+    }
     _ = read_words(
         access,
         rows,
         #[inline(always)]
         |_, address, bytes| {
-            lds.get(address as u32 as usize..address as u32 as usize + bytes.len())
-                .map(|it| bytes.copy_from_slice(it))
+            lds.get(address as usize..)?.get(..bytes.len()).map(|it| bytes.copy_from_slice(it))
         },
     );
 }
@@ -148,7 +163,8 @@ pub fn write_lds(access: &Access, lds: &mut [u8], rows: &[Row]) {
         rows,
         #[inline(always)]
         |_, address, bytes| {
-            lds.get_mut(address as u32 as usize..address as u32 as usize + bytes.len())
+            lds.get_mut(address as usize..)?
+                .get_mut(..bytes.len())
                 .map(|it| it.copy_from_slice(bytes))
         },
     );
@@ -162,21 +178,21 @@ fn interleaved(address: u64, lane: usize, wave_size: u32) -> usize {
 
 /// Whether all lanes move the same whole words, which then lie in rows as registers do.
 #[inline(always)]
-fn is_in_rows(access: &Access, [lowest, highest]: [u64; 2]) -> bool {
+fn is_in_rows(access: &Access, [lowest, highest]: [u32; 2]) -> bool {
     lowest == highest && lowest % 4 == 0 && access.bytes >= 4
 }
 
 #[inline(always)]
 pub fn read_private(
     access: &Access,
-    span: [u64; 2],
+    span: [u32; 2],
     scratch: &[u8],
     wave_size: u32,
     rows: &mut [Row],
 ) {
     if is_in_rows(access, span) {
-        let stored =
-            scratch[interleaved(span[0], 0, wave_size)..].chunks_exact(4 * wave_size as usize);
+        let stored = scratch[interleaved(span[0].into(), 0, wave_size)..]
+            .chunks_exact(4 * wave_size as usize);
         for (row, bytes) in rows.iter_mut().zip(stored).take(access.bytes as usize / 4) {
             let mut all = Row::ZERO;
             all.0.as_mut_bytes()[..bytes.len()].copy_from_slice(bytes);
@@ -205,14 +221,14 @@ pub fn read_private(
 #[inline(always)]
 pub fn write_private(
     access: &Access,
-    span: [u64; 2],
+    span: [u32; 2],
     scratch: &mut [u8],
     wave_size: u32,
     rows: &[Row],
 ) {
     if is_in_rows(access, span) {
-        let stored =
-            scratch[interleaved(span[0], 0, wave_size)..].chunks_exact_mut(4 * wave_size as usize);
+        let stored = scratch[interleaved(span[0].into(), 0, wave_size)..]
+            .chunks_exact_mut(4 * wave_size as usize);
         for (row, bytes) in rows.iter().zip(stored).take(access.bytes as usize / 4) {
             let mut all = Row::ZERO;
             all.0.as_mut_bytes()[..bytes.len()].copy_from_slice(bytes);

@@ -6,7 +6,7 @@ use crate::arch::vectorised;
 use crate::context::Context;
 use crate::ops::Decoded;
 use crate::stop::Pause;
-use crate::wave::{LANES, M0, Row, lanes};
+use crate::wave::{LANES, M0, Row, Wave, lanes};
 use crate::{Intent, Space};
 
 /// The size of a value in memory, and its place in a register.
@@ -61,11 +61,57 @@ pub enum Transfer {
     },
 }
 
-/// For each of the three spaces, the lanes whose addresses are in it. Lanes in none read 0.
-pub type Masks = [(Space, u64); 3];
+/// Some lanes whose addresses lie within 4 GiB of one space.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub space: Space,
+    pub base: u64,
+    pub lanes: u64,
+    /// Those of them that reach the memory. The others read 0.
+    pub inside: u64,
+}
 
-pub fn only(space: Space, mask: u64) -> Masks {
-    [(space, mask), (space, 0), (space, 0)]
+impl Part {
+    #[inline(always)]
+    pub fn of(space: Space, base: u64, lanes: u64) -> Part {
+        Part { space, base, lanes, inside: lanes }
+    }
+}
+
+/// A way to find addresses.
+pub trait Locate {
+    /// The first of `lanes` and as many others as can go with it. It writes their offsets from the base.
+    fn next(&self, wave: &Wave, lanes: u64, offsets: &mut Row) -> Result<Part, Pause>;
+}
+
+/// Calls `each` until all lanes that are on have been located. Returns the sum of its masks.
+#[inline(always)]
+fn each_access(
+    context: &mut Context,
+    locate: &impl Locate,
+    (intent, bytes): (Intent, u32),
+    mut each: impl FnMut(&mut Context, Access) -> Result<u64, Pause>,
+) -> Result<u64, Pause> {
+    let (mut left, mut done, mut offsets) = (context.wave.exec(), 0, Row::ZERO);
+    while left != 0 {
+        let Part { space, base, lanes, inside } = locate.next(context.wave, left, &mut offsets)?;
+        left &= !lanes;
+        if inside != 0 {
+            done |= each(
+                context,
+                Access {
+                    space,
+                    intent,
+                    base,
+                    offsets: &offsets,
+                    mask: inside,
+                    bytes,
+                    is_scalar: false,
+                },
+            )?;
+        }
+    }
+    Ok(done)
 }
 
 impl Transfer {
@@ -123,92 +169,87 @@ impl Transfer {
         (0..self.bytes() as usize / 4).filter(|_| self.bytes() > 4).filter_map(part).collect()
     }
 
-    pub fn run(
-        &self,
-        context: &mut Context,
-        addresses: &[u64; LANES],
-        masks: Masks,
-    ) -> Result<(), Pause> {
-        let (exec, bytes) = (context.wave.exec(), self.bytes());
-        let accesses = |intent| {
-            masks.into_iter().filter(|it| it.1 != 0).map(move |(space, mask)| Access {
-                space,
-                intent,
-                addresses,
-                mask,
-                bytes,
-                is_scalar: false,
-            })
-        };
-        match *self {
+    pub fn run(&self, context: &mut Context, locate: &impl Locate) -> Result<(), Pause> {
+        // The rows are lent out of the context while it works on them.
+        let mut rows = std::mem::take(&mut context.workspace.moved);
+        let result = match *self {
             Transfer::Load { width, to } => vectorised(
-                context,
-                (),
+                &mut *context,
+                &mut rows[..width.words()],
                 #[inline(always)]
-                |context, ()| {
-                    // The rows are lent out of the context while it fills them.
-                    let mut rows = std::mem::take(&mut context.workspace.moved);
-                    let mut read = 0;
-                    let result = accesses(Intent::Read).try_for_each(
+                |context, rows| {
+                    let read = each_access(
+                        context,
+                        locate,
+                        (Intent::Read, width.bytes),
                         #[inline(always)]
-                        |access| context.load(access, &mut rows, to.ok()).map(|mask| read |= mask),
-                    );
-                    let result = result.and_then(
-                        #[inline(always)]
-                        |()| deliver(context, &mut rows[..width.words()], width, to, exec & !read),
-                    );
-                    context.workspace.moved = rows;
-                    result
+                        |context, access| context.load(access, rows, to.ok()),
+                    )?;
+                    deliver(context, rows, width, to, context.wave.exec() & !read)
                 },
             ),
             Transfer::Store { width, from } => vectorised(
-                context,
-                (),
+                &mut *context,
+                &mut rows[..width.words()],
                 #[inline(always)]
-                |context, ()| {
-                    let mut rows = std::mem::take(&mut context.workspace.moved);
-                    rows[..width.words()]
-                        .copy_from_slice(&context.wave.vectors[from..from + width.words()]);
+                |context, rows| {
+                    for (row, register) in rows.iter_mut().zip(&context.wave.vectors[from..]) {
+                        *row = *register;
+                    }
                     if width.half == Some(16) {
                         rows[0].each(|word| word >> 16);
                     }
-                    let result = accesses(Intent::Write).try_for_each(
+                    each_access(
+                        context,
+                        locate,
+                        (Intent::Write, width.bytes),
                         #[inline(always)]
-                        |access| context.store(access, &rows, Some(from)),
-                    );
-                    context.workspace.moved = rows;
-                    result
+                        |context, access| context.store(access, rows, Some(from)),
+                    )
+                    .map(drop)
                 },
             ),
             Transfer::Atomic { update, operands, to } => {
-                let words = bytes as usize / 4;
-                let value = |first: usize, lane: usize| {
-                    context.wave.vectors[first..first + words]
-                        .iter()
-                        .rfold(0, |all, row| all << 32 | u64::from(row[lane]))
-                };
-                let (mut values, mut done) =
-                    (std::array::from_fn(|lane| operands.map(|first| value(first, lane))), 0);
-                for access in accesses(Intent::Atomic) {
-                    done |= context.update(access, update, &mut values)?;
-                }
-                for (word, row) in to
-                    .map_or(&mut [][..], |first| &mut context.wave.vectors[first..first + words])
-                    .iter_mut()
-                    .enumerate()
-                {
-                    lanes(exec).for_each(|lane| {
-                        row[lane] = if done >> lane & 1 == 1 {
-                            (values[lane][0] >> (32 * word)) as u32
-                        } else {
-                            0
-                        }
-                    });
-                }
-                Ok(())
+                atomic(context, locate, update, operands, to)
             }
-        }
+        };
+        context.workspace.moved = rows;
+        result
     }
+}
+
+#[inline(never)]
+fn atomic(
+    context: &mut Context,
+    locate: &impl Locate,
+    update: Update,
+    operands: [usize; 2],
+    to: Option<usize>,
+) -> Result<(), Pause> {
+    let (exec, words, mut values) =
+        (context.wave.exec(), update.bytes as usize / 4, [[0; 2]; LANES]);
+    for lane in lanes(exec) {
+        let value = |first: usize| {
+            context.wave.vectors[first..first + words]
+                .iter()
+                .rfold(0, |all, row| all << 32 | u64::from(row[lane]))
+        };
+        values[lane] = operands.map(value);
+    }
+    let done = each_access(context, locate, (Intent::Atomic, update.bytes), |context, access| {
+        context.update(access, update, &mut values)
+    })?;
+    for (word, row) in to
+        .map_or(&mut [][..], |first| &mut context.wave.vectors[first..first + words])
+        .iter_mut()
+        .enumerate()
+    {
+        lanes(exec).for_each(|lane| {
+            row[lane] =
+                if done >> lane & 1 == 1 { (values[lane][0] >> (32 * word)) as u32 } else { 0 }
+        });
+    }
+    Ok(())
 }
 
 /// Hands on what was loaded, with zeros for the lanes that read nothing.
@@ -221,7 +262,9 @@ fn deliver(
     unread: u64,
 ) -> Result<(), Pause> {
     let exec = context.wave.exec();
-    rows.iter_mut().for_each(|row| row.merge(&Row::ZERO, unread, u32::MAX));
+    if unread != 0 {
+        rows.iter_mut().for_each(|row| row.merge(&Row::ZERO, unread, u32::MAX));
+    }
     if width.is_signed || width.half.is_some() {
         let (above, first) =
             (if width.is_signed { 32 - 8 * width.bytes } else { 0 }, width.half.unwrap_or(0));
@@ -230,10 +273,9 @@ fn deliver(
     match to {
         Ok(first) => {
             let bits = width.half.map_or(u32::MAX, |first| 0xffff << first);
-            context.wave.vectors[first..]
-                .iter_mut()
-                .zip(rows)
-                .for_each(|(register, row)| register.merge(row, exec, bits));
+            for (register, row) in context.wave.vectors[first..].iter_mut().zip(rows) {
+                register.merge(row, exec, bits);
+            }
             Ok(())
         }
         Err(offset) => into_lds(context, rows, offset),
@@ -244,14 +286,15 @@ fn deliver(
 fn into_lds(context: &mut Context, rows: &[Row], offset: u32) -> Result<(), Pause> {
     let (first, mask) =
         ((context.wave.scalar(M0) & 0xffff).wrapping_add(offset), context.wave.exec());
-    let addresses = &std::array::from_fn(|lane| first.wrapping_add(4 * lane as u32).into());
+    let offsets = &Row::counting(first, 4);
     let access = Access {
         space: Space::Lds,
         intent: Intent::Write,
-        addresses,
+        base: 0,
+        offsets,
         mask,
         bytes: 4,
         is_scalar: false,
     };
-    if mask == 0 { Ok(()) } else { context.store(access, rows, None) }
+    if mask == 0 { Ok(()) } else { context.store(access, rows, None).map(drop) }
 }

@@ -26,7 +26,8 @@ fn as_lane(
     let access = Access {
         space: Space::Global,
         intent,
-        addresses: &[address; LANES],
+        base: address,
+        offsets: &Row::ZERO,
         mask: 1 << lane,
         bytes: 4 * words as u32,
         is_scalar: true,

@@ -241,10 +241,7 @@ impl Ready {
             }
         }
         if meaning.has_flag {
-            let half = |lanes: &[u32]| {
-                lanes.iter().enumerate().fold(0_u32, |all, (lane, flag)| all | flag << lane)
-            };
-            let bits = (u64::from(half(&flags[..32])) | u64::from(half(&flags[32..])) << 32) & mask;
+            let bits = flags.gather() & mask;
             for place in self.operation.flags.into_iter().chain(sets_exec.then_some(EXEC)) {
                 wave.set_mask(place, bits);
             }

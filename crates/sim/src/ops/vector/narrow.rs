@@ -8,9 +8,12 @@ use crate::wave::{LANES, Row};
 /// From halves in the low bits. A NaN that signals goes on doing so.
 #[inline(always)]
 pub fn widen(row: &mut Row) {
-    let (halves, mut floats) = (row.map(|word| word as u16), [0.0; LANES]);
+    let (mut halves, mut floats) = ([0; LANES], [0.0; LANES]);
+    for (half, &word) in halves.iter_mut().zip(&row.0) {
+        *half = word as u16;
+    }
     halves.reinterpret_cast::<f16>().convert_to_f32_slice(&mut floats);
-    for ((word, half), float) in row.iter_mut().zip(halves).zip(floats) {
+    for ((word, half), float) in row.iter_mut().zip(&halves).zip(&floats) {
         *word = float.to_bits() & !(u32::from(half & 0x7e00 == 0x7c00) << 22);
     }
 }
@@ -19,10 +22,14 @@ pub fn widen(row: &mut Row) {
 #[inline(always)]
 pub fn round(row: &mut Row, saturates: bool) {
     let (most, mut halves) = (f16::MAX.to_f32_const(), [f16::ZERO; LANES]);
-    let limited =
-        |value: f32| if saturates && value.is_finite() { value.clamp(-most, most) } else { value };
-    halves.convert_from_f32_slice(&row.map(|word| limited(f32::from_bits(word))));
-    *row = Row(halves.map(|half| half.to_bits().into()));
+    let floats: &mut [f32; LANES] = zerocopy::transmute_mut!(&mut row.0);
+    if saturates {
+        floats.iter_mut().filter(|it| it.is_finite()).for_each(|it| *it = it.clamp(-most, most));
+    }
+    halves.convert_from_f32_slice(floats);
+    for (word, half) in row.iter_mut().zip(&halves) {
+        *word = half.to_bits().into();
+    }
 }
 
 pub fn half(bits: u32) -> f32 {

@@ -35,7 +35,7 @@ fn permute(it: &Decoded, is_read: bool) -> Option<Action> {
         let (exec, mut values) = (wave.exec(), Row::ZERO);
         for lane in lanes(exec) {
             let other = lane & !reach
-                | wave.vectors[addresses][lane].wrapping_add(offset) as usize / 4 & reach;
+                | (wave.vectors[addresses][lane].wrapping_add(offset) as usize / 4) & reach;
             match is_read {
                 true if exec >> other & 1 == 1 => values[lane] = wave.vectors[from][other],
                 true => {}

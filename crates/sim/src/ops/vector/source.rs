@@ -110,11 +110,7 @@ impl Source {
         let is_wide = self.kind.bits() == 64;
         match self.place {
             Place::Scalar(scalar) if self.kind == Kind::Mask => {
-                let mask = scalar.get(wave);
-                for (half, lanes) in low.chunks_exact_mut(32).enumerate() {
-                    let bits = (mask >> (32 * half)) as u32;
-                    lanes.iter_mut().enumerate().for_each(|(lane, flag)| *flag = bits >> lane & 1);
-                }
+                *low = Row::spread(scalar.get(wave));
                 return;
             }
             Place::Scalar(scalar) => {
@@ -125,16 +121,16 @@ impl Source {
                 }
             }
             Place::ScalarHigh(scalar) => *low = Row([(scalar.get(wave) >> 32) as u32; LANES]),
-            Place::LaneNumber => *low = Row(std::array::from_fn(|lane| lane as u32)),
+            Place::LaneNumber => *low = Row::counting(0, 1),
             Place::Vector(first) => {
-                let row = |index: usize| {
-                    route.map_or(wave.vectors[index], |it| {
-                        it.apply(&wave.vectors[index], wave.exec())
-                    })
-                };
-                *low = row(first);
-                if is_wide {
-                    *high = row(first + 1);
+                for (to, from) in [&mut *low, high]
+                    .into_iter()
+                    .zip(&wave.vectors[first..=first + usize::from(is_wide)])
+                {
+                    match route {
+                        Some(route) => *to = route.apply(from, wave.exec()),
+                        None => *to = *from,
+                    }
                 }
             }
         }
