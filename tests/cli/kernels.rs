@@ -6,9 +6,9 @@ use std::fs;
 use fastrand::Rng;
 use serde_json::Value;
 
+pub use crate::harness::CLANG;
 use crate::harness::{Report, Sandbox, marked};
 
-pub const CLANG: &str = "clang-22 --target=amdgcn-amd-amdhsa -nogpulib";
 /// With the stand-in for OpenCL's library.
 pub const KERNELS: &str =
     "-w -cl-std=CL2.0 -include $SRC/../../crates/kernel/include/opencl.h $SRC/kernels.cl";

@@ -101,7 +101,7 @@ fn a_kernel_that_cannot_go_on_ends_in_a_report() {
         };
         stops("wild", "", "writes 4 bytes at 0x123456789a00, which is in no buffer");
         stops("endless", "--max-instructions 50k", "still running after 50,000 instructions");
-        stops("trap", "", "work-item 200 (number 72 in group 1) traps");
+        stops("trap", "", "work-item 200 [group 1, local 72] traps");
         stops("unsupported", "", "reaches `s_setkill 1` at 0x");
         sandbox.launch("wild", (256, 0), ZEROS, "").says(1, &["null pointer"]);
         sandbox

@@ -25,10 +25,10 @@ test("advice leads to its line, whose margin has the chosen count", async (t) =>
   await shows(page, ".simulated .verdict", "4 waves ran");
   await page.getByRole("link", { name: /248 bank conflicts/ }).click();
   await shows(page, ".of-instructions button[aria-current=true]", "ds_write_b32");
-  await page.getByRole("button", { name: "Bank conflicts", pressed: false }).click();
+  await page.getByRole("group").getByRole("button", { name: "Bank conflicts" }).click();
   await becomes(() => margin(page), "248");
   await page.getByRole("link", { name: /cache lines/ }).click();
-  await page.getByRole("button", { name: "Transactions", pressed: false }).click();
+  await page.getByRole("group").getByRole("button", { name: "Transactions" }).click();
   await becomes(() => margin(page), "256 16.0×");
 });
 

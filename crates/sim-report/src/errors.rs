@@ -134,10 +134,10 @@ impl Teller<'_> {
         let ([global_id, group_id, local_id], mut callers) =
             (self.ids(witness.item), self.stack(witness));
         let sentence = format!(
-            "{} (number {} in group {}) {deed}",
+            "{} [group {}, local {}] {deed}",
             self.item(witness.item),
-            self.id(local_id),
-            self.id(group_id)
+            self.id(group_id),
+            self.id(local_id)
         );
         let (kernel, position) = (self.kernel.clone(), callers.remove(0));
         Error {
@@ -305,7 +305,10 @@ impl Errors {
             Teller { modules, packet: dispatch.launch().packet, kernel, group: 0 },
             self.all.len(),
         );
-        for finding in dispatch.findings() {
+        let mut findings = dispatch.findings();
+        // A race between waves is one on any GPU, so it makes the better example.
+        findings.sort_by_key(|it| matches!(it.problem, Problem::Race { is_in_wave: true, .. }));
+        for finding in findings {
             teller.group = finding.group;
             let error = teller.finding(&finding);
             let site = |it: &Position| it.place.clone().ok_or(it.address);

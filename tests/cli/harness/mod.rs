@@ -16,7 +16,7 @@ pub use self::report::Report;
 pub use self::run::{Ran, Running, wait_until};
 pub use self::samples::{FRAMES, RECORD, is_near, unprivileged};
 
-pub use self::simulator::{OPENCL, TARGETS};
+pub use self::simulator::{CLANG, OPENCL, TARGETS};
 
 const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
 

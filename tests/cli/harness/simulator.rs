@@ -3,8 +3,8 @@
 use std::fs;
 
 use super::{Ran, Sandbox};
-use crate::kernels::CLANG;
 
+pub const CLANG: &str = "clang-22 --target=amdgcn-amd-amdhsa -nogpulib";
 pub const TARGETS: [&str; 4] = ["gfx90a", "gfx942", "gfx1030", "gfx1100"];
 pub const OPENCL: &str = "-include $SRC/../../crates/kernel/include/opencl.h";
 

@@ -70,8 +70,8 @@ pub struct Finding {
     pub count: u64,
 }
 
-/// The kind, the instruction, its caller, and a race's other instruction.
-type Key = (Discriminant<Problem>, u64, u64, u64);
+/// The kind, the instruction, its caller, and a race's other instruction and whether that is in the same wave.
+type Key = (Discriminant<Problem>, u64, u64, (u64, bool));
 
 #[derive(Default)]
 pub struct Findings(FxHashMap<Key, (u64, Finding)>);
@@ -79,7 +79,10 @@ pub struct Findings(FxHashMap<Key, (u64, Finding)>);
 impl Findings {
     /// Keeps the first by group and then by `moment`, whichever thread ran it.
     fn add(&mut self, moment: u64, finding: Finding) {
-        let other = if let Problem::Race { other, .. } = &finding.problem { other.pc } else { 0 };
+        let other = match &finding.problem {
+            Problem::Race { other, is_in_wave, .. } => (other.pc, *is_in_wave),
+            _ => (0, false),
+        };
         let Witness { pc, calls, .. } = &finding.witness;
         let key = (discriminant(&finding.problem), *pc, calls.last().copied().unwrap_or(0), other);
         let Some(first) = self.0.get_mut(&key) else {

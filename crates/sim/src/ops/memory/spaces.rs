@@ -3,72 +3,97 @@
 use zerocopy::IntoBytes;
 
 use super::Access;
+use crate::arch::has_step;
 use crate::memory::View;
 use crate::wave::{Row, lanes};
 use crate::{Region, Usage};
 
-/// Calls `each` with a lane, the number of a word, and the word's address and bytes. It is compiled
-/// apart for whole words, whose copies then have a fixed size.
+/// So many lanes are moved at once if their words are consecutive, or all the same.
+const RUN: usize = 8;
+
+/// `read` gets a lane and an address. With `is_linear`, it may be asked for the words of several lanes.
 #[inline(always)]
-fn each_word(
+fn read_words(
     access: &Access,
-    mut each: impl FnMut(usize, usize, u64, usize) -> Option<()>,
+    rows: &mut [Row],
+    is_linear: bool,
+    mut read: impl FnMut(usize, u64, &mut [u8]) -> Option<()>,
 ) -> Result<(), usize> {
-    let words = access.bytes as usize / 4;
-    for lane in lanes(if words == 0 { access.mask } else { 0 }) {
-        match access.bytes {
-            1 => each(lane, 0, access.address(lane), 1),
-            _ => each(lane, 0, access.address(lane), 2),
+    let Access { base, offsets, mask, bytes, .. } = *access;
+    for lane in lanes(if bytes < 4 { mask } else { 0 }) {
+        let mut value = [0; 4];
+        match bytes {
+            1 => read(lane, access.address(lane), &mut value[..1]),
+            _ => read(lane, access.address(lane), &mut value[..2]),
         }
         .ok_or(lane)?;
+        rows[0][lane] = u32::from_le_bytes(value);
     }
-    for word in 0..words {
-        for (first, mask) in [(0, access.mask as u32), (32, (access.mask >> 32) as u32)] {
-            if mask == u32::MAX {
-                for lane in first..first + 32 {
-                    each(lane, word, access.address(lane).wrapping_add(4 * word as u64), 4)
-                        .ok_or(lane)?;
-                }
-            } else {
-                for lane in lanes(u64::from(mask) << first) {
-                    each(lane, word, access.address(lane).wrapping_add(4 * word as u64), 4)
-                        .ok_or(lane)?;
-                }
+    for (word, row) in rows.iter_mut().enumerate().take(bytes as usize / 4) {
+        let (base, mut left) = (base.wrapping_add(4 * word as u64), mask);
+        for (run, (values, offsets)) in
+            row.as_chunks_mut::<RUN>().0.iter_mut().zip(offsets.as_chunks().0).enumerate()
+        {
+            let (address, mut value) = (base.wrapping_add(offsets[0].into()), 0_u32);
+            if !is_linear || (mask >> (RUN * run)) as u8 != u8::MAX {
+                continue;
+            } else if has_step(offsets, 0) && read(0, address, value.as_mut_bytes()).is_some() {
+                *values = [value; RUN];
+            } else if !has_step(offsets, 4)
+                || offsets[0] > offsets[RUN - 1]
+                || read(0, address, values.as_mut_bytes()).is_none()
+            {
+                continue;
             }
+            left &= !(0xff << (RUN * run));
+        }
+        for lane in lanes(left) {
+            read(lane, base.wrapping_add(offsets[lane].into()), row[lane].as_mut_bytes())
+                .ok_or(lane)?;
         }
     }
     Ok(())
 }
 
-#[inline(always)]
-fn read_words(
-    access: &Access,
-    rows: &mut [Row],
-    mut read: impl FnMut(usize, u64, &mut [u8]) -> Option<()>,
-) -> Result<(), usize> {
-    each_word(
-        access,
-        #[inline(always)]
-        |lane, word, address, bytes| {
-            let mut value = [0; 4];
-            read(lane, address, &mut value[..bytes])?;
-            rows[word][lane] = u32::from_le_bytes(value);
-            Some(())
-        },
-    )
-}
-
+/// The same for writing. Of lanes with one address, the last wins.
 #[inline(always)]
 fn write_words(
     access: &Access,
     rows: &[Row],
+    is_linear: bool,
     mut write: impl FnMut(usize, u64, &[u8]) -> Option<()>,
 ) -> Result<(), usize> {
-    each_word(
-        access,
-        #[inline(always)]
-        |lane, word, address, bytes| write(lane, address, &rows[word][lane].to_le_bytes()[..bytes]),
-    )
+    let Access { base, offsets, mask, bytes, .. } = *access;
+    for lane in lanes(if bytes < 4 { mask } else { 0 }) {
+        match bytes {
+            1 => write(lane, access.address(lane), &rows[0][lane].as_bytes()[..1]),
+            _ => write(lane, access.address(lane), &rows[0][lane].as_bytes()[..2]),
+        }
+        .ok_or(lane)?;
+    }
+    for (word, row) in rows.iter().enumerate().take(bytes as usize / 4) {
+        let base = base.wrapping_add(4 * word as u64);
+        for (run, (values, offsets)) in
+            row.as_chunks::<RUN>().0.iter().zip(offsets.as_chunks().0).enumerate()
+        {
+            let (first, on) = (RUN * run, (mask >> (RUN * run)) as u8);
+            let is_run =
+                is_linear && on == u8::MAX && has_step(offsets, 4) && offsets[0] < offsets[RUN - 1];
+            if !is_run
+                || write(first, base.wrapping_add(offsets[0].into()), values.as_bytes()).is_none()
+            {
+                for index in lanes(on.into()) {
+                    write(
+                        first + index,
+                        base.wrapping_add(offsets[index % RUN].into()),
+                        values[index % RUN].as_bytes(),
+                    )
+                    .ok_or(first + index)?;
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The region that holds all lanes' bytes, if one does.
@@ -90,11 +115,12 @@ pub fn read_global(
         return read_words(
             access,
             rows,
+            true,
             #[inline(always)]
             |_, address, bytes| region.read(address, bytes),
         );
     }
-    read_words(access, rows, |_, address, bytes| {
+    read_words(access, rows, false, |_, address, bytes| {
         let whole = view.region(address)?.read(address, bytes);
         whole.or_else(|| (view.memory.read(address, bytes) == bytes.len()).then_some(()))
     })
@@ -112,11 +138,12 @@ pub fn write_global(
         return write_words(
             access,
             rows,
+            true,
             #[inline(always)]
             |_, address, bytes| region.write(address, bytes),
         );
     }
-    write_words(access, rows, |_, address, bytes| {
+    write_words(access, rows, false, |_, address, bytes| {
         let mut write =
             |at: u64, bytes: &[u8]| view.region(at).filter(is_writable)?.write(at, bytes);
         write(address, bytes).or_else(|| {
@@ -130,25 +157,10 @@ pub fn write_global(
 /// All of the addresses are in bounds, here and below.
 #[inline(always)]
 pub fn read_lds(access: &Access, lds: &[u8], rows: &mut [Row]) {
-    // Most of a tiled kernel's time goes here.
-    let is_aligned =
-        (access.offsets.iter().fold(access.bytes, |all, offset| all | offset)) % 4 == 0;
-    if is_aligned && [u64::MAX, u32::MAX.into()].contains(&access.mask) {
-        for (word, row) in rows.iter_mut().enumerate() {
-            let words = &lds.as_chunks::<4>().0[word..];
-            let halves =
-                row.as_chunks_mut::<32>().0.iter_mut().zip(access.offsets.as_chunks::<32>().0);
-            for (values, offsets) in halves.take(access.mask.count_ones() as usize / 32) {
-                for (value, &offset) in values.iter_mut().zip(offsets) {
-                    *value = u32::from_le_bytes(words[offset as usize / 4]);
-                }
-            }
-        }
-        return;
-    }
     _ = read_words(
         access,
         rows,
+        true,
         #[inline(always)]
         |_, address, bytes| {
             lds.get(address as usize..)?.get(..bytes.len()).map(|it| bytes.copy_from_slice(it))
@@ -161,6 +173,7 @@ pub fn write_lds(access: &Access, lds: &mut [u8], rows: &[Row]) {
     _ = write_words(
         access,
         rows,
+        true,
         #[inline(always)]
         |_, address, bytes| {
             lds.get_mut(address as usize..)?
@@ -203,6 +216,7 @@ pub fn read_private(
     _ = read_words(
         access,
         rows,
+        false,
         #[inline(always)]
         |lane, address, bytes| {
             match address as usize % 4 + bytes.len() {
@@ -240,6 +254,7 @@ pub fn write_private(
     _ = write_words(
         access,
         rows,
+        false,
         #[inline(always)]
         |lane, address, bytes| {
             match address as usize % 4 + bytes.len() {
