@@ -9,9 +9,12 @@ use std::path::PathBuf;
 use std::process::Command;
 
 /// Each one's folder in `crates`, and its file.
-const LIBRARIES: [(&str, &str); 2] =
-    [("agent", "libhetscope-agent.so"), ("aqlprofile-capi", "libhsa-amd-aqlprofile64.so.1")];
-const THEIR_CRATES: [&str; 3] = ["aqlprofile", "names", "trace"];
+const LIBRARIES: [(&str, &str); 3] = [
+    ("agent", "libhetscope-agent.so"),
+    ("aqlprofile-capi", "libhsa-amd-aqlprofile64.so.1"),
+    ("sim-shim", "libhetscope-sim.so"),
+];
+const THEIR_CRATES: [&str; 4] = ["aqlprofile", "kfd", "names", "trace"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     for folder in LIBRARIES.iter().map(|it| it.0).chain(THEIR_CRATES) {

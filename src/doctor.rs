@@ -44,7 +44,8 @@ fn source(name: &str, state: Result<String, String>, remedy: Option<&str>) -> So
 }
 
 fn calls() -> Source {
-    let state = hetscope_record::install_agent(record::AGENT).map_err(|error| error.to_string());
+    let state = hetscope_record::install("libhetscope-agent", record::AGENT)
+        .map_err(|error| error.to_string());
     source(
         "traced calls",
         state.map(|_| Vec::from_iter(Api::modules().map(Api::name)).join(", ")),

@@ -167,6 +167,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 
     let debugger = ["gdb", "--args"].map(OsString::from).into_iter().filter(|_| arguments.debug);
     let run = Run {
+        collection: None,
         command: debugger.chain(arguments.command).collect(),
         modules,
         focus,

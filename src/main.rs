@@ -1,5 +1,6 @@
 //! The command line: arguments and printing only.
 
+mod collection;
 mod counters;
 mod diff;
 mod doctor;

@@ -5,6 +5,8 @@ use serde::Serialize;
 use crate::output;
 use crate::text::{Page, Style};
 
+const USUAL_ROWS: usize = 10;
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     Text,
@@ -25,7 +27,7 @@ pub struct Presentation {
     json: bool,
 
     /// The most rows to show in each table
-    #[arg(short = 'n', long, value_name = "ROWS", default_value_t = 10)]
+    #[arg(short = 'n', long, value_name = "ROWS", default_value_t = USUAL_ROWS)]
     limit: usize,
 
     /// Show every row and table
@@ -36,6 +38,11 @@ pub struct Presentation {
 impl Presentation {
     pub fn is_json(&self) -> bool {
         self.json || self.format == Format::Json
+    }
+
+    /// Whether any of the flags was given.
+    pub fn is_chosen(&self) -> bool {
+        self.json || self.all || self.format != Format::Text || self.limit != USUAL_ROWS
     }
 
     pub fn is_markdown(&self) -> bool {

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use hetscope_record::{Measures, Options, RecordError, Recording, Run};
 use hetscope_sampler::{DEFAULT_RATE_HZ, Event, Request};
+use hetscope_trace::collection::Collection;
 use hetscope_trace::focus::Focus;
 use hetscope_trace::layout::Api;
 
-use crate::{focus, input, output, text, values};
+use crate::{collection, focus, input, output, text, values};
 
 pub const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhetscope-agent.so"));
 
@@ -24,7 +25,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
 
-    /// What to trace, of mpi, pthread, posixio, opencl, cuda, openmp and compiler, which are the
+    /// What to trace, of mpi, pthread, posixio, opencl, cuda, hip, hsa, openmp and compiler, which are the
     /// `default`, and stdio, memory, python, blas, netcdf, pnetcdf and starpu; or `all`
     #[arg(short = 't', long = "trace", value_name = "MODULES", value_parser = modules)]
     modules: Vec<Modules>,
@@ -69,6 +70,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     focus: focus::Flags,
+
+    #[command(flatten)]
+    collection: collection::Flags,
 }
 
 #[derive(Clone)]
@@ -132,7 +136,12 @@ impl Arguments {
         }
     }
 
-    fn record(self, measures: Measures, focus: Focus) -> Result<Recording, RecordError> {
+    fn record(
+        self,
+        measures: Measures,
+        focus: Focus,
+        collection: Option<Collection>,
+    ) -> Result<Recording, RecordError> {
         let options = Options { output: self.output, force: self.force, measures };
         if let Some(pid) = self.pid {
             let duration = self.duration.map(Duration::from_nanos);
@@ -147,8 +156,10 @@ impl Arguments {
             true => api.is_default(),
             false => self.modules.iter().any(|list| list.0.contains(api)),
         };
-        let modules = Api::modules().filter(is_wanted).collect();
-        let run = Run { command: self.command, modules, focus, agent: AGENT };
+        let modules = Api::modules()
+            .filter(|api| is_wanted(api) || (*api == Api::Hsa && collection.is_some()))
+            .collect();
+        let run = Run { command: self.command, modules, focus, collection, agent: AGENT };
         hetscope_record::record(&options, &run, &output::warn)
     }
 }
@@ -156,8 +167,8 @@ impl Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let (measures, focus) =
         (arguments.measures().map_err(anyhow::Error::msg)?, arguments.focus.focus()?);
-    let is_quiet = arguments.quiet;
-    Ok(conclude(arguments.record(measures, focus), is_quiet, |_| {}))
+    let (is_quiet, collection) = (arguments.quiet, arguments.collection.collection()?);
+    Ok(conclude(arguments.record(measures, focus, collection), is_quiet, |_| {}))
 }
 
 /// Says how it went, and ends as the program did. The last rank to end shows `then` the trace.

@@ -51,7 +51,13 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
     let traces: Vec<_> = (opened.iter().zip(&arguments.traces))
         .map(|(opened, name)| TracePath { folder: opened.folder.clone(), name: name.clone() })
         .collect();
-    let code = arguments.code.iter().map(|path| kernel::open(path, &Default::default()));
+    let with_code = traces
+        .iter()
+        .map(|it| &it.folder)
+        .filter(|it| !hetscope_kernel::Program::kept_with(it).is_empty())
+        .take(1);
+    let code =
+        arguments.code.iter().chain(with_code).map(|path| kernel::open(path, &Default::default()));
     let extras = Extras { code: code.collect::<anyhow::Result<_>>()?, ..Extras::default() };
     show(&traces, extras, &arguments.output)
 }

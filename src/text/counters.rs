@@ -11,6 +11,7 @@ use super::{Page, count, counted};
 
 /// The kernels that are shown in full, unless all are.
 const DETAILED: usize = 3;
+const FEW_COUNTERS: usize = 16;
 
 #[derive(Serialize)]
 pub struct Gpus {
@@ -105,10 +106,11 @@ pub fn plan(page: &mut Page, plan: &Plan) {
     }
 }
 
-fn value(it: &Value, text: impl FnOnce(f64) -> String) -> String {
+fn value(kernel: &Kernel, it: &Value, text: impl FnOnce(f64) -> String) -> String {
     match it.value {
         Some(value) => format!("{}{}", if it.is_estimate { "≈" } else { "" }, text(value)),
         None if it.not_collected.is_empty() => "undefined".into(),
+        None if !it.not_collected.is_disjoint(&kernel.not_simulated) => "not simulated".into(),
         None => "not collected".into(),
     }
 }
@@ -163,7 +165,7 @@ fn detail(page: &mut Page, kernel: &Kernel, gpu: &Machine) {
         gpu.name
     ));
     let peak = |it: &Peak| {
-        let share = value(&it.share, |share| figure(100.0 * share, "%"));
+        let share = value(kernel, &it.share, |share| figure(100.0 * share, "%"));
         vec![
             it.name.into(),
             share,
@@ -178,9 +180,22 @@ fn detail(page: &mut Page, kernel: &Kernel, gpu: &Machine) {
     kernel.roofline.iter().for_each(|it| page.remark(&roofline(it)));
     page.heading(&format!("Metrics of {}", title(kernel)));
     let rows = kernel.metrics.iter().map(|it| {
-        vec![it.name.clone(), value(&it.value, |value| figure(value, it.unit)), lacking(&it.value)]
+        vec![
+            it.name.clone(),
+            value(kernel, &it.value, |value| figure(value, it.unit)),
+            lacking(&it.value),
+        ]
     });
     page.whole_table(&[Name("metric"), Number("a launch"), Name("")], rows);
+    // A profiler's tables have hundreds.
+    if page.shows_all() || kernel.counters.len() + kernel.not_simulated.len() <= FEW_COUNTERS {
+        page.heading(&format!("Counters of {}", title(kernel)));
+        let counted =
+            kernel.counters.iter().map(|(name, value)| vec![name.clone(), figure(*value, "")]);
+        let others =
+            kernel.not_simulated.iter().map(|name| vec![name.clone(), "not simulated".into()]);
+        page.whole_table(&[Name("counter"), Number("a launch")], counted.chain(others));
+    }
 }
 
 pub fn counters(page: &mut Page, report: &Report) {

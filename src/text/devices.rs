@@ -114,7 +114,11 @@ pub fn kernels(page: &mut Page, report: &Report, most: usize) {
 
 pub fn work(page: &mut Page, report: &Report) {
     if !report.kernels.is_empty() {
-        page.heading("Kernels");
+        page.heading(if report.kernels.iter().any(|it| it.simulated) {
+            "Kernels, with the simulator's times"
+        } else {
+            "Kernels"
+        });
         kernels(page, report, usize::MAX);
     }
     if !report.transfers.is_empty() {

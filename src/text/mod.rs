@@ -15,6 +15,8 @@ mod stalls;
 
 use hetscope_analysis::report::{Report, RunState};
 use hetscope_analysis::words::{duration, site};
+use hetscope_trace::collection::{COUNTERS_FOLDER, THREAD_TRACES_FOLDER};
+use hetscope_trace::layout::CODE_FOLDER;
 
 pub use self::changes::diff;
 pub use self::counters::{Gpus, Listing, catalogue, counters, gpus, plan};
@@ -122,6 +124,18 @@ pub fn summary(report: &Report, width: usize) -> String {
     }
     energy::total(report).into_iter().for_each(|total| page.remark(&format!("Energy: {total}")));
     page.sentence(&format!("For more: {}", command_line(["hetscope", "report", &report.trace])));
+    for (folder, what, command) in [
+        (CODE_FOLDER, "the kernels' code", "kernel"),
+        (COUNTERS_FOLDER, "their counters", "counters"),
+        (THREAD_TRACES_FOLDER, "their thread traces", "sqtt"),
+    ] {
+        if std::path::Path::new(&report.trace).join(folder).is_dir() {
+            page.sentence(&format!(
+                "For {what}: {}",
+                command_line(["hetscope", command, &report.trace])
+            ));
+        }
+    }
     page.finish()
 }
 

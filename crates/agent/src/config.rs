@@ -4,9 +4,9 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char};
 
 use hetscope_trace::layout::{
-    Api, CLOCK_VARIABLE, CUDA_INJECTION_VARIABLE, CUPTI_VARIABLE, HOST_VARIABLE, MODULES_VARIABLE,
-    MONITOR_VARIABLE, NVTX_INJECTION_VARIABLE, PREFIX_VARIABLE, RECORDER_VARIABLE,
-    RING_PREFIX_VARIABLE,
+    Api, CLOCK_VARIABLE, COLLECT_VARIABLE, CUDA_INJECTION_VARIABLE, CUPTI_VARIABLE, HOST_VARIABLE,
+    HSA_OLD_TOOLS_VARIABLE, HSA_TOOLS_VARIABLE, MODULES_VARIABLE, MONITOR_VARIABLE,
+    NVTX_INJECTION_VARIABLE, PREFIX_VARIABLE, RECORDER_VARIABLE, RING_PREFIX_VARIABLE,
 };
 use hetscope_trace::runtime::file_name;
 pub use hetscope_trace::runtime::is_agent;
@@ -19,7 +19,7 @@ unsafe extern "C" {
 
 pub const PRELOAD_VARIABLE: &str = "LD_PRELOAD";
 /// The variables that a child needs besides `LD_PRELOAD`.
-pub const VARIABLES: [&str; 10] = [
+pub const VARIABLES: [&str; 13] = [
     PREFIX_VARIABLE,
     RING_PREFIX_VARIABLE,
     MODULES_VARIABLE,
@@ -30,6 +30,9 @@ pub const VARIABLES: [&str; 10] = [
     CUPTI_VARIABLE,
     CUDA_INJECTION_VARIABLE,
     NVTX_INJECTION_VARIABLE,
+    HSA_TOOLS_VARIABLE,
+    HSA_OLD_TOOLS_VARIABLE,
+    COLLECT_VARIABLE,
 ];
 
 /// Copies, since programs overwrite their environment to change their title in `ps`.
@@ -152,6 +155,10 @@ impl Config {
 
     pub fn cupti(&self) -> Option<&[u8]> {
         self.value(CUPTI_VARIABLE).filter(|path| !path.is_empty())
+    }
+
+    pub fn collection(&self) -> Option<&[u8]> {
+        self.value(COLLECT_VARIABLE)
     }
 
     pub fn allows_cycle_counter(&self) -> bool {

@@ -220,7 +220,10 @@ impl Entry {
 
     /// Whether its library may be loaded at any time, or never.
     pub fn is_bound_late(&self) -> bool {
-        matches!(self.api, Some(Api::Mpi | Api::OpenCl | Api::Cuda))
+        matches!(
+            self.api,
+            Some(Api::Mpi | Api::OpenCl | Api::Cuda | Api::Hip | Api::Hsa | Api::Roctx)
+        )
     }
 
     fn bound_target(&self) -> Option<*const ()> {
@@ -300,7 +303,7 @@ pub extern "C" fn resolve(entry: &Entry) -> *const () {
         bind_all();
         match entry.api {
             Some(Api::Mpi) => api::mpi::bind(),
-            Some(api @ (Api::OpenCl | Api::Cuda)) => loader::bind(api, None),
+            Some(api) if entry.is_bound_late() => loader::bind(api, None),
             _ => {}
         }
         if let Some(target) = entry.bound_target() {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use hetscope_trace::layout::Api;
 
 use crate::entry::{self, Entry};
-use crate::{api, arch, config, lane, system};
+use crate::{api, arch, config, device, lane, system};
 
 type Lookup = unsafe extern "C" fn(*mut c_void, *const c_char) -> usize;
 
@@ -79,7 +79,13 @@ pub fn bind(api: Api, handle: Option<*mut c_void>) {
     if IS_BOUND[api as usize].load(Acquire) {
         return;
     }
-    let mark = if api == Api::OpenCl { c"clGetPlatformIDs" } else { c"cuptiSubscribe" };
+    let mark = match api {
+        Api::OpenCl => c"clGetPlatformIDs",
+        Api::Hip => c"hipMalloc",
+        Api::Hsa => c"hsa_init",
+        Api::Roctx => c"roctxRangePop",
+        _ => c"cuptiSubscribe",
+    };
     lane::muted(|| {
         let scope = match handle {
             Some(handle) => symbol(handle, mark),
@@ -98,6 +104,9 @@ pub fn bind(api: Api, handle: Option<*mut c_void>) {
         if let Some(scope) = own.or_else(other) {
             let is_wanted = config::get().wants(Some(api));
             let wraps = is_wanted && (api != Api::OpenCl || api::opencl::prepare(scope));
+            if wraps && matches!(api, Api::Hip | Api::Hsa) {
+                device::note_use();
+            }
             let entries = entry::all().iter().filter(|entry| entry.api == Some(api));
             entries.for_each(|entry| entry.bind(scope, wraps));
             IS_BOUND[api as usize].store(true, Release);
@@ -127,10 +136,11 @@ fn real_lookup() -> Lookup {
 unsafe fn late_entry(name: *const c_char) -> Option<&'static Entry> {
     // SAFETY: up to the caller.
     let name = unsafe { CStr::from_ptr(name) };
-    let is_likely = matches!(
-        name.to_bytes(),
-        [b'c', b'l', b'A'..=b'Z', ..] | [b'c', b'u', b'p', ..] | [b'M', b'P', b'I', ..]
-    );
+    let is_likely =
+        matches!(
+            name.to_bytes(),
+            [b'c', b'l', b'A'..=b'Z', ..] | [b'c', b'u', b'p', ..] | [b'M', b'P', b'I', ..]
+        ) || ["hip", "hsa_", "roctx"].iter().any(|it| name.to_bytes().starts_with(it.as_bytes()));
     is_likely.then(|| Entry::named(name))?
 }
 

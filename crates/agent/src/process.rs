@@ -54,6 +54,7 @@ pub struct Process {
     pub starpu: Lazy<api::starpu::State>,
     pub devices: Lazy<device::State>,
     pub cuda: Lazy<api::cuda::State>,
+    pub rocm: Lazy<api::rocm::State>,
     pub opencl: Lazy<api::opencl::State>,
     files: UnsafeCell<Files>,
     shared: UnsafeCell<Shared>,

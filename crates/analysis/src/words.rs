@@ -98,7 +98,17 @@ pub fn who(who: Who) -> String {
 }
 
 pub fn device(row: &DeviceRow) -> String {
-    let own = format!("{} {}", if row.is_cpu { "device" } else { "GPU" }, row.device);
+    let own = format!(
+        "{} {}",
+        if row.is_cpu {
+            "device"
+        } else if row.simulated {
+            "simulated GPU"
+        } else {
+            "GPU"
+        },
+        row.device
+    );
     row.rank.map_or(own.clone(), |rank| format!("rank {rank}'s {own}"))
 }
 

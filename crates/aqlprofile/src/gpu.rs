@@ -139,6 +139,27 @@ impl Gpu {
         self.chip.registers.iter().find(|it| self.address(it.1) == address).map(|it| it.0)
     }
 
+    pub fn register(&self, name: &str) -> Option<u32> {
+        self.chip.registers.iter().find(|it| it.0 == name).map(|it| self.address(it.1))
+    }
+
+    /// If the register holds half of a counter: its block, what selects its event, and whether it is the upper half.
+    pub fn counter_at(&self, address: u32) -> Option<(&'static Block, u32, bool)> {
+        let mut all =
+            self.blocks().iter().flat_map(|block| block.counters.iter().map(move |it| (block, it)));
+        all.find_map(|(block, it)| {
+            let half = [Some(it.low), it.high]
+                .iter()
+                .position(|half| half.is_some_and(|half| self.address(half) == address))?;
+            Some((block, self.address(it.select), half == 1))
+        })
+    }
+
+    /// Whether a thread trace's write pointer is an address, and not an offset.
+    pub fn has_absolute_pointer(&self) -> bool {
+        self.chip.absolute_pointer
+    }
+
     /// The AQL packet that runs these commands, less its header and completion signal.
     pub fn packet(&self, address: u64, words: usize) -> [u32; 14] {
         const INDIRECT_BUFFER: u32 = 0xc002_3f00;

@@ -19,3 +19,6 @@ pub use self::counters::{Accumulate, Counters, Event, Sample};
 pub use self::error::Error;
 pub use self::gpu::{Axis, Gpu, Topology};
 pub use self::table::{Block, Family};
+
+/// What the simulator leaves in each half of a counter that it cannot count.
+pub const NOT_SIMULATED: u64 = u64::MAX;

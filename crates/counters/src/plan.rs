@@ -17,6 +17,8 @@ pub struct Counter {
     pub name: String,
     pub block: &'static str,
     pub event: u32,
+    #[serde(skip)]
+    pub accumulate: Accumulate,
 }
 
 #[derive(Serialize)]
@@ -158,7 +160,7 @@ pub fn plan(
     for (&item @ (block, id, accumulate), name) in &all {
         let (own, (items, events)) =
             (gpu.block(block)?, &mut passes[layout.passes[&carrier(item)]]);
-        items.push((name, own.name, id));
+        items.push((name, own.name, id, accumulate));
         events.extend((0..gpu.instances(own)).map(|instance| Event {
             block,
             instance,
@@ -166,12 +168,17 @@ pub fn plan(
             accumulate,
         }));
     }
-    let pass = |(items, events): (Vec<(&String, _, _)>, Vec<Event>)| {
+    let pass = |(items, events): (Vec<(&String, _, _, _)>, Vec<Event>)| {
         let counters = Counters::new(gpu, &events)?;
         Ok(Pass {
             counters: items
                 .into_iter()
-                .map(|(name, block, event)| Counter { name: name.clone(), block, event })
+                .map(|(name, block, event, accumulate)| Counter {
+                    name: name.clone(),
+                    block,
+                    event,
+                    accumulate,
+                })
                 .collect(),
             packets: with_packets.then(|| Packets::new(gpu, &counters)),
         })

@@ -1,6 +1,6 @@
 //! What a profiler's results say of each kernel.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -69,6 +69,8 @@ pub struct Kernel {
     pub roofline: Option<Roofline>,
     pub metrics: Vec<Metric>,
     pub counters: BTreeMap<String, f64>,
+    /// The counters that were asked of the simulator, which cannot count them.
+    pub not_simulated: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -104,7 +106,7 @@ fn kernel(
     catalogue: &Catalogue,
     names: &[String],
 ) -> Kernel {
-    let Launches { name, dispatch, gpu, count, mean_ns, counters } = launches;
+    let Launches { name, dispatch, gpu, count, mean_ns, counters, not_simulated } = launches;
     let (values, seconds) =
         (&mut Evaluator::new(machine, catalogue, &counters), mean_ns.map(|it| it / 1e9));
     let metric = |name: &String| {
@@ -132,6 +134,7 @@ fn kernel(
         roofline,
         metrics,
         counters,
+        not_simulated,
     }
 }
 
@@ -141,7 +144,7 @@ pub fn read(paths: &[PathBuf], options: &Options) -> Result<Report, CounterError
     let mut catalogues = Vec::new();
     for gpu in &mut gpus {
         gpu.memory_bytes_per_s = options.memory_bytes_per_s.or(gpu.memory_bytes_per_s);
-        if gpu.memory_bytes_per_s.is_none() {
+        if gpu.memory_bytes_per_s.is_none() && all.iter().any(|it| it.mean_ns.is_some()) {
             warnings.push(format!(
                 "the speed of the {}'s memory is unknown; give it with --bandwidth",
                 gpu.name

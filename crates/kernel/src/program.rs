@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use hetscope_isa::{
@@ -88,9 +88,26 @@ pub struct Program {
 }
 
 impl Program {
+    /// The code objects that `record` has kept, if this is a trace's folder.
+    pub fn kept_with(trace: &Path) -> Vec<PathBuf> {
+        let files = std::fs::read_dir(trace.join("code"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.path());
+        let mut kept =
+            Vec::from_iter(files.filter(|it| it.extension().is_some_and(|it| it == "co")));
+        kept.sort();
+        kept
+    }
+
     pub fn open(path: &Path, options: &Options) -> Result<Program, KernelError> {
         let mut program = Program { file: path.display().to_string(), ..Program::default() };
-        input::read(path, options, &mut program)?;
+        let kept = Program::kept_with(path);
+        kept.iter().try_for_each(|object| input::read(object, options, &mut program))?;
+        if kept.is_empty() {
+            input::read(path, options, &mut program)?;
+        }
         if program.kernels.is_empty() {
             let (wanted, present) =
                 (options.targets.join(" or "), Vec::from_iter(program.others).join(", "));

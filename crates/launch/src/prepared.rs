@@ -107,12 +107,10 @@ impl Prepared {
             scratch: Scratch { address: place::SCRATCH, wave_bytes, slots, is_zeroed: true },
             lds_gaps: arguments.lds_gaps,
         };
-        // A compiler drops the barriers of a kernel whose groups are single waves.
-        let trusts_lockstep =
-            options.trusts_lockstep || (1..=loaded.wave_size).contains(&resources.max_group_size);
+        let modules = Modules(vec![Arc::new(Module::new(kernel.object().into(), place::CODE))]);
+        let trusts_lockstep = options.trusts_lockstep || modules.has_lone_waves(&loaded);
         let dispatch =
             Dispatch::new(&memory, loaded, launch, Options { trusts_lockstep, ..options })?;
-        let modules = Modules(vec![Arc::new(Module::new(kernel.object().into(), place::CODE))]);
         Ok(Prepared { dispatch, memory, modules, buffers: arguments.buffers })
     }
 

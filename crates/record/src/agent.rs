@@ -1,4 +1,4 @@
-//! Puts the embedded agent where the loader can find it.
+//! Puts an embedded library where the loader can find it.
 
 use std::env;
 use std::fs::{self, DirBuilder};
@@ -11,18 +11,18 @@ use rustix::fs::StatVfsMountFlags;
 
 use crate::RecordError;
 
-/// Returns the path of a file that holds exactly `library`.
-pub fn install(library: &[u8]) -> Result<PathBuf, RecordError> {
+/// Returns the path of a file that holds exactly `library`. `stem` is its name, without `.so`.
+pub fn install(stem: &str, library: &[u8]) -> Result<PathBuf, RecordError> {
     let holds_it = |path: &Path| fs::read(path).is_ok_and(|bytes| bytes == library);
     let packaged = env::current_exe().ok().and_then(|program| {
         let folder = program.parent()?.parent()?.join("lib");
-        check(&folder).ok().map(|()| folder.join("libhetscope-agent.so"))
+        check(&folder).ok().map(|()| folder.join(format!("{stem}.so")))
     });
     if let Some(path) = packaged.filter(|path| holds_it(path)) {
         return Ok(path);
     }
 
-    let name = format!("libhetscope-agent-{:08x}.so", crc32fast::hash(library));
+    let name = format!("{stem}-{:08x}.so", crc32fast::hash(library));
     let mut tried = Vec::new();
     for folder in caches() {
         let path = folder.join(&name);

@@ -37,6 +37,15 @@ pub(crate) fn cuda_variables(agent: &Path, warn: Warn) -> Vec<(&'static str, OsS
     variables
 }
 
+/// The runtime takes a list, in which another tool may stay.
+pub(crate) fn rocm_variables(agent: &Path) -> [(&'static str, OsString); 2] {
+    let mut tools = OsString::from(agent);
+    if let Some(others) = env::var_os(layout::HSA_TOOLS_VARIABLE) {
+        tools.extend([" ".into(), others]);
+    }
+    [(layout::HSA_TOOLS_VARIABLE, tools), (layout::HSA_OLD_TOOLS_VARIABLE, "1".into())]
+}
+
 fn chosen_cupti() -> Option<PathBuf> {
     path::absolute(env::var_os(layout::CUPTI_VARIABLE)?).ok()
 }

@@ -7,6 +7,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hetscope_trace::collection::{COUNTERS_FOLDER, THREAD_TRACES_FOLDER};
 use hetscope_trace::layout::{
     FOCUS, LOG_EXTENSION, MANIFEST, MEMBERS, OVERFLOW, OVERFLOW_WORDS, PACK_EXTENSION, PROGRAMS,
     RING_EXTENSION, VIEW_CACHE,
@@ -24,6 +25,24 @@ pub struct Folder {
     job: Option<Job>,
     /// Whether the recorder made it, and not the user.
     is_new: bool,
+}
+
+/// Removes what the agent writes into a folder beside the trace, and the folder if that was all.
+fn remove_results(folder: &Path) {
+    const ENDINGS: [&str; 6] =
+        [".co", ".att", ".out", ".part", "_agent_info.csv", "_counter_collection.csv"];
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        match entry.file_name().to_string_lossy() {
+            name if name.starts_with("pass_") && entry.file_type().is_ok_and(|it| it.is_dir()) => {
+                remove_results(&entry.path())
+            }
+            name if ENDINGS.iter().any(|it| name.ends_with(it)) => {
+                _ = fs::remove_file(entry.path())
+            }
+            _ => {}
+        }
+    }
+    _ = fs::remove_dir(folder);
 }
 
 impl Folder {
@@ -149,6 +168,9 @@ impl Folder {
                     removed => removed.map_err(TraceError::at(&path))?,
                 }
             }
+        }
+        for name in [hetscope_trace::layout::CODE_FOLDER, COUNTERS_FOLDER, THREAD_TRACES_FOLDER] {
+            remove_results(&self.path.join(name));
         }
         self.remove_own_files();
         Ok(())

@@ -12,6 +12,7 @@ mod launch;
 mod members;
 mod monitor;
 mod nodes;
+mod passes;
 mod program;
 mod rings;
 pub mod sensors;
@@ -29,19 +30,19 @@ use std::time::SystemTime;
 use hetscope_power::Sensors;
 use hetscope_sampler::{Sampler, Scope};
 use hetscope_symbols::Symbolizer;
+use hetscope_trace::collection::{self, Collection};
 use hetscope_trace::focus::Focus;
 use hetscope_trace::layout::{self, Api};
 use hetscope_trace::manifest::{Finish, Manifest};
 
-pub use crate::agent::install as install_agent;
+pub use crate::agent::install;
 pub use crate::attach::attach;
 pub use crate::error::RecordError;
 use crate::folder::Folder;
 use crate::forwarding::ForOpenMpi;
 use crate::job::Job;
 use crate::keeper::Keeper;
-use crate::launch::Signals;
-pub use crate::launch::{allow_many_files, exit_like};
+pub use crate::launch::{Signals, allow_interrupt, allow_many_files, exit_like};
 pub use crate::monitor::Measures;
 use crate::monitor::Monitor;
 pub use crate::nodes::keep_node;
@@ -60,6 +61,8 @@ pub struct Run {
     pub command: Vec<OsString>,
     pub modules: Vec<Api>,
     pub focus: Focus,
+    /// Counters and thread traces of AMD GPUs.
+    pub collection: Option<Collection>,
     /// The agent's shared library.
     pub agent: &'static [u8],
 }
@@ -105,7 +108,7 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     let signals = Signals::take_over();
     let (name, arguments) = run.command.split_first().ok_or(RecordError::NoCommand)?;
     let path = program::find(name)?;
-    let library = agent::install(run.agent)?;
+    let library = agent::install("libhetscope-agent", run.agent)?;
     let modules: Vec<_> = run.modules.iter().map(|api| api.name().to_owned()).collect();
     let job = Job::around_us().filter(|_| !program::is_launcher(name));
     let manifest = Manifest { focus: run.focus.clone(), ..manifest(&run.command, &modules) };
@@ -121,6 +124,19 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     variables.extend(agent_variables(&library, &modules));
     if run.modules.contains(&Api::Cuda) {
         variables.extend(devices::cuda_variables(&library, warn));
+    }
+    if run.modules.iter().any(|api| [Api::Hip, Api::Hsa].contains(api)) {
+        variables.extend(devices::rocm_variables(&library));
+    }
+    if let Some(collection) = &run.collection {
+        let written = tempfile::NamedTempFile::new_in(folder.absolute()).and_then(|draft| {
+            std::fs::write(&draft, collection.to_bytes())?;
+            Ok(draft.persist(folder.absolute().join(collection::REQUEST))?)
+        });
+        written
+            .err()
+            .inspect(|cause| warn(&format!("cannot ask for counters or thread traces: {cause}")));
+        variables.push(passes::variable(1, folder.absolute()));
     }
     variables.push((layout::MONITOR_VARIABLE, options.measures.to_text()));
     let exports = job.is_none().then(|| ForOpenMpi::write(folder.absolute(), &variables)).flatten();
@@ -146,8 +162,8 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
         }
     };
     let line = monitor.line();
-    let run = || monitor.during(|| signals.wait(child));
-    let ((status, samples), kept) = keeper.watch(&mut symbolizer, &line, run, warn);
+    let wait = || monitor.during(|| signals.wait(child));
+    let ((status, samples), kept) = keeper.watch(&mut symbolizer, &line, wait, warn);
     samples.name(&mut symbolizer);
     let kept = keeper.gather(kept, &mut symbolizer, warn);
     drop(exports);
@@ -155,6 +171,10 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     let finish = Finish { exit_code: status.code(), signal: status.signal(), ..Finish::default() };
     let is_complete =
         folder.leave(finish, kept.saw_rank, warn, |started| obstacles.check(started, warn));
+    if let Some(collection) = run.collection.as_ref().filter(|_| is_complete) {
+        let again = Some(&run.command[..]).filter(|_| status.success() && job.is_none());
+        passes::run_later(collection, folder.absolute(), again, &library, &signals, warn);
+    }
     let mut unsaid = held_back.into_inner().ok().filter(|_| is_complete).unwrap_or_default();
     // Another rank may have been the one to read the sensors.
     if let Some(sysfs) = options.measures.power.as_ref().filter(|_| is_complete && job.is_some()) {

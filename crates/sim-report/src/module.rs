@@ -1,5 +1,6 @@
 //! From addresses in the GPU's memory to functions and lines.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -13,18 +14,29 @@ pub struct Module {
     load: u64,
     code: Range<u64>,
     functions: Vec<Function>,
+    /// By the kernels' addresses, the most work-items that a group may have.
+    group_sizes: BTreeMap<u64, u32>,
     object: Vec<u8>,
     lines: OnceLock<Lines>,
 }
 
 impl Module {
     pub fn new(object: Vec<u8>, load: u64) -> Module {
-        let functions = CodeObject::parse(&object).map(|it| it.functions).unwrap_or_default();
+        let (functions, kernels) =
+            CodeObject::parse(&object).map(|it| (it.functions, it.kernels)).unwrap_or_default();
+        let group_sizes = kernels
+            .iter()
+            .map(|it| (functions[it.function].address, it.resources.max_group_size))
+            .collect();
         let ends = functions.first().zip(functions.last());
         let code = ends.map_or(0..0, |(first, last)| {
             first.address..last.address.saturating_add(last.code.len() as u64)
         });
-        Module { load, code, functions, object, lines: OnceLock::new() }
+        Module { load, code, functions, group_sizes, object, lines: OnceLock::new() }
+    }
+
+    pub fn object(&self) -> &[u8] {
+        &self.object
     }
 
     fn lines(&self) -> &Lines {
@@ -54,6 +66,13 @@ impl Modules {
         self.at(pc)
             .and_then(|(module, address)| module.function(address))
             .map(|it| it.symbol.as_str())
+    }
+
+    /// Whether its groups are single waves, for which a compiler drops the barriers.
+    pub fn has_lone_waves(&self, kernel: &hetscope_sim::Kernel) -> bool {
+        let size =
+            self.at(kernel.entry).and_then(|(module, address)| module.group_sizes.get(&address));
+        size.is_some_and(|size| (1..=kernel.wave_size).contains(size))
     }
 
     pub fn position(&self, pc: u64) -> Position {

@@ -63,6 +63,25 @@ impl Context<'_> {
         Outcome::Other
     }
 
+    /// The same, an instruction at a time, so that the usual loop need not ask.
+    #[cold]
+    pub fn run_with_trail(
+        &mut self,
+        code: &Code,
+        pages: &mut FxHashMap<u64, Arc<Page>>,
+        budget: u64,
+    ) -> Outcome {
+        for _ in 0..budget {
+            let (pc, before) = (self.wave.pc, self.wave.executed);
+            let outcome = self.run(code, pages, 1);
+            self.wave.trail.extend((self.wave.executed > before).then_some(pc));
+            if outcome != Outcome::Other || self.wave.state != State::Running {
+                return outcome;
+            }
+        }
+        Outcome::Other
+    }
+
     #[inline(always)]
     fn run_in(&mut self, page: &Page, code: &Code, end: u64) -> Result<(), Pause> {
         let first = self.wave.pc & !(PAGE_BYTES - 1);

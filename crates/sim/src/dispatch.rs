@@ -10,10 +10,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use hetscope_isa::Family;
+pub use hetscope_kfd::queue::Dispatch as Packet;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::IntoBytes;
 
 use crate::check::Findings;
 use crate::code::Page;
@@ -31,54 +32,18 @@ const RESIDENT_LDS_BYTES: u64 = 128 << 16;
 const SLICE: u64 = 16 * 1024;
 const TURN: u64 = 2048;
 
-/// HSA's packet that dispatches a kernel.
-#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes)]
-#[repr(C)]
-pub struct Packet {
-    pub header: u16,
-    pub dimensions: u16,
-    pub group: [u16; 3],
-    pub reserved: u16,
-    /// In work-items.
-    pub grid: [u32; 3],
-    pub private_bytes: u32,
-    pub lds_bytes: u32,
-    pub descriptor: u64,
-    pub arguments: u64,
-    pub unused: u64,
-    pub completion_signal: u64,
-}
-
-impl Packet {
-    pub fn group_count(&self) -> u64 {
-        self.groups().iter().fold(1_u64, |all, &it| all.saturating_mul(it.into()))
-    }
-
-    pub fn groups(&self) -> [u32; 3] {
-        [0, 1, 2].map(|axis| self.grid[axis].div_ceil(self.group[axis].max(1).into()))
-    }
-
-    /// A group's id and shape.
-    pub fn group_at(&self, number: u64) -> ([u32; 3], [u32; 3]) {
-        let [wide, high, _] = self.groups().map(u64::from);
-        let id = [number % wide, number / wide % high, number / wide / high].map(|it| it as u32);
-        let size = |axis: usize| u32::from(self.group[axis]);
-        (id, [0, 1, 2].map(|axis| size(axis).min(self.grid[axis] - id[axis] * size(axis))))
-    }
-
-    fn waves(&self, wave_size: u32) -> u64 {
-        // Along each axis, so many groups are whole, and one may be cut short.
-        let kinds = |axis: usize| {
-            let (all, size) = (u64::from(self.grid[axis]), u64::from(self.group[axis]));
-            [(all / size, size), (1, all % size)]
-        };
-        let waves = |kind: usize| {
-            let parts = [0, 1, 2].map(|axis| kinds(axis)[kind >> axis & 1]);
-            let each = parts.iter().map(|it| it.1).product::<u64>().div_ceil(wave_size.into());
-            parts.iter().fold(each, |all, it| all.saturating_mul(it.0))
-        };
-        (0..8).map(waves).fold(0, u64::saturating_add)
-    }
+fn waves(packet: &Packet, wave_size: u32) -> u64 {
+    // Along each axis, so many groups are whole, and one may be cut short.
+    let kinds = |axis: usize| {
+        let (all, size) = (u64::from(packet.grid[axis]), u64::from(packet.group[axis]));
+        [(all / size, size), (1, all % size)]
+    };
+    let waves = |kind: usize| {
+        let parts = [0, 1, 2].map(|axis| kinds(axis)[kind >> axis & 1]);
+        let each = parts.iter().map(|it| it.1).product::<u64>().div_ceil(wave_size.into());
+        parts.iter().fold(each, |all, it| all.saturating_mul(it.0))
+    };
+    (0..8).map(waves).fold(0, u64::saturating_add)
 }
 
 /// A runtime's queue, with all that compiled code reads of it: where the apertures are.
@@ -133,6 +98,8 @@ pub struct Options {
     pub profiles: bool,
     /// Of all waves together.
     pub max_instructions: Option<u64>,
+    /// Keep the address of each instruction that a wave runs, for so many in all.
+    pub trail_steps: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,6 +122,8 @@ pub struct Plan {
     pub start: Start,
     pub scratch: Option<Arc<Region>>,
     pub waves_per_group: u32,
+    /// Those kept so far.
+    pub trail_steps: AtomicU64,
 }
 
 /// What one thread needs.
@@ -166,6 +135,8 @@ pub struct Worker {
     pub meter: Meter,
     pub findings: Findings,
     pub interrupts: Vec<u32>,
+    /// Of the waves that have ended, by their groups' numbers.
+    pub trails: Vec<(u64, Vec<u64>)>,
 }
 
 impl Worker {
@@ -237,6 +208,7 @@ impl Dispatch {
                 meter: Meter::new(kernel.target, options.profiles),
                 findings: Findings::default(),
                 interrupts: Vec::new(),
+                trails: Vec::new(),
             })
         };
         let (workers, start) = (
@@ -244,7 +216,15 @@ impl Dispatch {
             kernel.prepare(&launch, memory),
         );
         Ok(Dispatch {
-            plan: Plan { kernel, launch, options, start, scratch, waves_per_group: waves as u32 },
+            plan: Plan {
+                kernel,
+                launch,
+                options,
+                start,
+                scratch,
+                waves_per_group: waves as u32,
+                trail_steps: AtomicU64::new(0),
+            },
             seats: Vec::new(),
             seat_count: seat_count as usize,
             unseated: 0..packet.group_count(),
@@ -328,7 +308,7 @@ impl Dispatch {
 
     /// All that the grid has.
     pub fn wave_count(&self) -> u64 {
-        self.plan.launch.packet.waves(self.plan.kernel.wave_size)
+        waves(&self.plan.launch.packet, self.plan.kernel.wave_size)
     }
 
     /// Those that have not ended.
@@ -364,6 +344,15 @@ impl Dispatch {
     /// The events that waves have raised since the last call.
     pub fn take_interrupts(&mut self) -> Vec<u32> {
         self.workers.iter_mut().flat_map(|it| it.get_mut().interrupts.drain(..)).collect()
+    }
+
+    /// The trails of the waves that have ended since the last call, or nothing once there were too many steps.
+    pub fn take_trails(&mut self) -> Option<Vec<Vec<u64>>> {
+        let mut all =
+            Vec::from_iter(self.workers.iter_mut().flat_map(|it| it.get_mut().trails.drain(..)));
+        all.sort_by_key(|it| it.0);
+        (*self.plan.trail_steps.get_mut() <= self.plan.options.trail_steps)
+            .then(|| all.into_iter().map(|it| it.1).collect())
     }
 
     /// Each instruction that has run, by its address.

@@ -139,12 +139,22 @@ impl Group {
                 pc: 0,
                 number: 0,
             };
-            let outcome = context.run(
-                &plan.kernel.code,
-                &mut worker.pages,
-                WAVE_SLICE.min(budget - executed),
-            );
-            executed += self.waves[index].executed - before;
+            let (code, slice, most) =
+                (&plan.kernel.code, WAVE_SLICE.min(budget - executed), plan.options.trail_steps);
+            let leaves_trail = most > 0 && plan.trail_steps.load(Ordering::Relaxed) <= most;
+            let outcome = match leaves_trail {
+                true => context.run_with_trail(code, &mut worker.pages, slice),
+                false => context.run(code, &mut worker.pages, slice),
+            };
+            let wave = &mut self.waves[index];
+            executed += wave.executed - before;
+            if leaves_trail {
+                plan.trail_steps.fetch_add(wave.executed - before, Ordering::Relaxed);
+                worker.trails.extend(
+                    (wave.state == State::Ended)
+                        .then(|| (self.number, std::mem::take(&mut wave.trail))),
+                );
+            }
             resting |= u32::from(outcome != Outcome::Other) << index;
             self.needs_turn |= outcome == Outcome::NeedsTurn;
             self.is_idle &= outcome != Outcome::Other;

@@ -4,8 +4,10 @@
 //! ever copied through pointers or changed atomically, and no value read from them is trusted.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -25,14 +27,57 @@ pub enum Usage {
 
 pub struct Region {
     start: u64,
-    map: MmapRaw,
+    end: u64,
+    /// Where the mapping is and its size, which is zero for a file.
+    first: usize,
+    mapped: usize,
+    backing: Backing,
     pub usage: Usage,
+}
+
+enum Backing {
+    Mapped(#[expect(dead_code, reason = "it is reached by its address")] MmapRaw),
+    /// From this offset on. It is how another process's private memory is reached.
+    File(Arc<File>, u64),
 }
 
 impl Region {
     /// The mapping must be readable and writable, whatever the usage.
     pub fn new(start: u64, map: MmapRaw, usage: Usage) -> Region {
-        Region { start, map, usage }
+        let (first, mapped) = (map.as_mut_ptr().expose_provenance(), map.len());
+        Region {
+            start,
+            end: start + mapped as u64,
+            first,
+            mapped,
+            backing: Backing::Mapped(map),
+            usage,
+        }
+    }
+
+    /// Each access is a system call, and atomics are so only among the waves of one dispatch.
+    pub fn in_file(range: Range<u64>, file: Arc<File>, offset: u64, usage: Usage) -> Region {
+        Region {
+            start: range.start,
+            end: range.end,
+            first: 0,
+            mapped: 0,
+            backing: Backing::File(file, offset),
+            usage,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_mapped(&self) -> bool {
+        self.mapped > 0
+    }
+
+    /// The file and the offset in it, if all the bytes are in the region.
+    #[cold]
+    fn place(&self, address: u64, bytes: usize) -> Option<(&File, u64)> {
+        let Backing::File(file, offset) = &self.backing else { return None };
+        (address >= self.start && address.checked_add(bytes as u64)? <= self.end)
+            .then(|| (&**file, offset.wrapping_add(address - self.start)))
     }
 
     pub fn zeroed(start: u64, bytes: usize, usage: Usage) -> io::Result<Region> {
@@ -41,19 +86,33 @@ impl Region {
 
     #[inline(always)]
     pub fn range(&self) -> Range<u64> {
-        self.start..self.start + self.map.len() as u64
+        self.start..self.end
     }
 
     /// Where `bytes` at `address` are, if all are in the region.
     #[inline(always)]
     fn pointer(&self, address: u64, bytes: usize) -> Option<*mut u8> {
         let offset = address.wrapping_sub(self.start) as usize;
-        (offset <= self.map.len().checked_sub(bytes)?)
-            .then(|| self.map.as_mut_ptr().wrapping_add(offset))
+        (offset <= self.mapped.checked_sub(bytes)?)
+            .then(|| std::ptr::with_exposed_provenance_mut(self.first + offset))
+    }
+
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        self.read_mapped(address, bytes).or_else(|| {
+            self.place(address, bytes.len())
+                .and_then(|(file, offset)| file.read_exact_at(bytes, offset).ok())
+        })
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Option<()> {
+        self.write_mapped(address, bytes).or_else(|| {
+            self.place(address, bytes.len())
+                .and_then(|(file, offset)| file.write_all_at(bytes, offset).ok())
+        })
     }
 
     #[inline(always)]
-    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+    pub(crate) fn read_mapped(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
         let from = self.pointer(address, bytes.len())?;
         // SAFETY: they are in the mapping, to which no slice of this thread refers.
         unsafe { from.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
@@ -61,7 +120,7 @@ impl Region {
     }
 
     #[inline(always)]
-    pub fn write(&self, address: u64, bytes: &[u8]) -> Option<()> {
+    pub(crate) fn write_mapped(&self, address: u64, bytes: &[u8]) -> Option<()> {
         let to = self.pointer(address, bytes.len())?;
         // SAFETY: as for reading.
         unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
@@ -70,6 +129,12 @@ impl Region {
 
     /// Changes 4 or 8 aligned bytes atomically, and gives their old value.
     pub fn update(&self, address: u64, bytes: usize, change: impl Fn(u64) -> u64) -> Option<u64> {
+        if !self.is_mapped() {
+            let mut old = [0; 8];
+            self.read(address, old.get_mut(..bytes)?)?;
+            let old = u64::from_le_bytes(old);
+            return self.write(address, &change(old).to_le_bytes()[..bytes]).map(|()| old);
+        }
         let at = self.pointer(address, bytes).filter(|at| at.addr().is_multiple_of(bytes))?;
         let order = Ordering::SeqCst;
         // SAFETY: they are aligned and in the mapping.
@@ -167,10 +232,12 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// It must overlap no other region.
+    /// It takes the place of one that starts there, and must overlap no other.
     pub fn map(&self, region: Region) -> Arc<Region> {
         let region = Arc::new(region);
-        self.regions.write().insert(region.start, region.clone());
+        if self.regions.write().insert(region.start, region.clone()).is_some() {
+            self.generation.fetch_add(1, Ordering::Release);
+        }
         region
     }
 

@@ -156,6 +156,8 @@ pub struct Wave {
     pub executed: u64,
     /// The addresses of the calls that it is in, the outermost first.
     pub calls: Vec<u64>,
+    /// The address of each instruction that it has run, if that is asked for.
+    pub(crate) trail: Vec<u64>,
     pub scratch_address: u64,
     /// For each lane, how many bytes of its scratch may not be 0.
     pub(crate) scratch_used: u32,
@@ -175,6 +177,7 @@ impl Wave {
             items: 0,
             executed: 0,
             calls: Vec::new(),
+            trail: Vec::new(),
             scratch_address,
             scratch_used: 0,
             undefined: Undefined::default(),

@@ -5,6 +5,7 @@
 
 mod capture;
 mod code;
+mod encode;
 mod error;
 mod gfx9;
 mod loads;
@@ -19,4 +20,5 @@ mod walk;
 mod wave;
 
 pub use self::capture::{Options, decode};
+pub use self::encode::Encoder;
 pub use self::error::SqttError;

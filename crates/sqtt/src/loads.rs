@@ -2,6 +2,11 @@
 
 use std::collections::BTreeMap;
 
+pub const PROGRAM: u64 = 0xc;
+pub const USERDATA_2: u64 = 0xc342;
+/// The simulator's streams start with this word.
+pub const SIMULATED: u32 = u32::from_le_bytes(*b"\0SIM");
+
 /// An instruction's place, by its address in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Spot {
@@ -43,6 +48,7 @@ struct Pipe {
 pub struct Loads {
     pipes: [Pipe; 8],
     is_announced: bool,
+    pub is_simulated: bool,
     /// Of the marker's next word.
     subject: Option<usize>,
     now: Map,
@@ -57,7 +63,6 @@ fn join(low: u32, high: u32) -> u64 {
 
 impl Loads {
     pub fn set_compute_register(&mut self, pipe: usize, register: u64, value: u32) {
-        const PROGRAM: u64 = 0xc;
         if let Some(half) =
             self.pipes[pipe].program.get_mut(register.wrapping_sub(PROGRAM) as usize)
         {
@@ -67,7 +72,6 @@ impl Loads {
 
     /// Markers are pairs of writes to one register: a subject, and then a word about it.
     pub fn set_register(&mut self, pipe: usize, register: u64, value: u32) {
-        const USERDATA_2: u64 = 0xc342;
         const CODE_OBJECT: u32 = 4;
         if register != USERDATA_2 {
             return;
@@ -75,6 +79,7 @@ impl Loads {
         match self.subject.take() {
             Some(0) => self.finish_marker(pipe, value),
             Some(subject) => self.pipes[pipe].words[subject] = value,
+            None if value == SIMULATED && !self.is_announced => self.is_simulated = true,
             None if value.to_le_bytes() == *b"\0ROC" => self.is_announced = true,
             None if self.is_announced && value as u8 == CODE_OBJECT as u8 && value >> 8 < 7 => {
                 self.subject = Some(value as usize >> 8);

@@ -110,6 +110,11 @@ pub fn decode<'a>(file: &Mmap, find: Find<'a, '_>, waves_to_show: usize) -> Opti
         (_, 0x11, 4) => rdna::decode::<12>(&mut stream, bytes),
         _ => return None,
     }
-    let Stream { code: Code { nodes, warnings, .. }, outcome, .. } = stream;
+    let Stream { code: Code { nodes, mut warnings, .. }, outcome, loads, .. } = stream;
+    if loads.is_simulated {
+        warnings.insert(
+            "this trace is the simulator's: its hits are exact, and its cycles are no GPU's".into(),
+        );
+    }
     Some(Decoded { nodes, warnings, outcome })
 }

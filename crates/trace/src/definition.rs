@@ -277,12 +277,14 @@ pub struct Part {
 pub struct Device<'a> {
     pub number: u32,
     pub name: Cow<'a, str>,
-    /// A PCI address such as `0000:65:00.0`, or [`CPU_BUS`], or empty if it is unknown.
+    /// A PCI address such as `0000:65:00.0`, [`CPU_BUS`], [`SIMULATOR_BUS`], or empty if it is unknown.
     pub bus: Cow<'a, str>,
 }
 
 /// The place of a device that is the host's own processors.
 pub const CPU_BUS: &str = "cpu";
+/// The place of a simulated device, whose times are not a real one's.
+pub const SIMULATOR_BUS: &str = "simulator";
 
 /// A series gives the watts of the device at this place, or of one of the processors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

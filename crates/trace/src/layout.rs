@@ -14,6 +14,8 @@ pub const FOCUS: &str = "focus";
 pub const PROGRAMS: &str = "programs";
 /// The recorders that share a trace while it is being written.
 pub const MEMBERS: &str = "members";
+/// The code objects of the AMD GPUs' kernels that ran.
+pub const CODE_FOLDER: &str = "code";
 /// What the viewer has worked out of a large trace. It is outside the format, and may be deleted.
 pub const VIEW_CACHE: &str = "view.cache";
 
@@ -51,6 +53,12 @@ pub const CUPTI_VARIABLE: &str = "HETSCOPE_CUPTI";
 pub const CUDA_INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 /// The library that each copy of NVTX loads and calls at its first use.
 pub const NVTX_INJECTION_VARIABLE: &str = "NVTX_INJECTION64_PATH";
+
+/// The libraries that AMD's runtime loads and calls when it starts, and what makes ROCm 6 do so always.
+pub const HSA_TOOLS_VARIABLE: &str = "HSA_TOOLS_LIB";
+pub const HSA_OLD_TOOLS_VARIABLE: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
+/// Which pass of a [`Collection`](crate::collection::Collection) this is, a colon, and the trace's folder.
+pub const COLLECT_VARIABLE: &str = "HETSCOPE_COLLECT";
 
 /// The names of CUPTI's library, newest first.
 pub const CUPTI_NAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
@@ -115,6 +123,8 @@ apis! {
     Memory = "memory", "The heap";
     OpenCl = "opencl", "OpenCL's calls, kernels and transfers";
     Cuda = "cuda", "CUDA's calls, kernels and copies, and NVTX's ranges";
+    Hip = "hip", "HIP's calls, kernels and copies";
+    Hsa = "hsa", "HSA's calls, kernels and copies";
     OpenMp = "openmp", "OpenMP, with GCC's or LLVM's runtime";
     Compiler = "compiler", "Functions built with -finstrument-functions";
     Python = "python", "A Python script's own functions";
@@ -123,6 +133,7 @@ apis! {
     PnetCdf = "pnetcdf", "Parallel NetCDF";
     StarPu = "starpu", "StarPU's calls and tasks";
     Function = "function", "The functions of --function and --template";
+    Roctx = "roctx", "ROCTx's ranges";
     User = "user", "The program's own marks and ranges";
 }
 
@@ -133,7 +144,7 @@ impl Api {
     }
 
     pub const fn is_module(self) -> bool {
-        !matches!(self, Api::Function | Api::User)
+        !matches!(self, Api::Function | Api::Roctx | Api::User)
     }
 
     pub fn named(name: &str) -> Option<Api> {
@@ -143,6 +154,6 @@ impl Api {
     /// Whether programs usually call it rarely enough to trace it unasked, or were built for it.
     pub const fn is_default(self) -> bool {
         use Api::*;
-        matches!(self, Mpi | Pthread | PosixIo | OpenCl | Cuda | OpenMp | Compiler)
+        matches!(self, Mpi | Pthread | PosixIo | OpenCl | Cuda | Hip | Hsa | OpenMp | Compiler)
     }
 }

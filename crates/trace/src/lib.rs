@@ -4,6 +4,7 @@
 //! an event. Without the `files` feature, nothing that a traced call needs allocates.
 
 pub mod chunk;
+pub mod collection;
 pub mod definition;
 pub mod event;
 pub mod focus;

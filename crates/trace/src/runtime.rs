@@ -71,11 +71,33 @@ const DEVICE_LIBRARIES: &[&str] = &[
     "libcupti",
     "libnvToolsExt",
     "libnvtx",
+    "libamdhip64",
+    "libhsa-runtime64",
+    "libhsakmt",
+    "libamd_comgr",
+    "libroctx",
+    "librocprofiler",
 ];
 
 /// The libraries that launch kernels on a program's behalf.
-const KERNEL_LIBRARIES: &[&str] =
-    &["libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse", "libnccl"];
+const KERNEL_LIBRARIES: &[&str] = &[
+    "libcublas",
+    "libcudnn",
+    "libcufft",
+    "libcurand",
+    "libcusolver",
+    "libcusparse",
+    "libnccl",
+    "librocblas",
+    "librocfft",
+    "librocrand",
+    "librocsolver",
+    "librocsparse",
+    "libhipblas",
+    "libhipfft",
+    "libMIOpen",
+    "librccl",
+];
 
 /// Programs that start a job's ranks, or debug one, and are no part of it.
 const LAUNCHERS: &[&str] = &[
@@ -123,7 +145,7 @@ pub fn is_driver(path: &[u8]) -> bool {
     prefixes.any(|prefix| file_name(path).starts_with(prefix.as_bytes()))
 }
 
-/// Whether a name is that of a CUDA or NVTX function that is linked into the user's own files.
+/// Whether a name is that of a CUDA, HIP or NVTX function that is linked into the user's own files.
 pub fn is_cuda_function(name: &[u8]) -> bool {
     const INTERNALS: &[&str] = &[
         "__cuda",
@@ -132,8 +154,10 @@ pub fn is_cuda_function(name: &[u8]) -> bool {
         "__wrapper__device_stub_",
         "__sti____cuda",
         "__nv_cuda",
+        "__hip",
     ];
-    let rest = name.strip_prefix(b"cuda").or(name.strip_prefix(b"nvtx"));
+    let rest =
+        name.strip_prefix(b"cuda").or(name.strip_prefix(b"nvtx")).or(name.strip_prefix(b"hip"));
     rest.and_then(<[u8]>::first).is_some_and(u8::is_ascii_uppercase)
         || INTERNALS.iter().any(|start| name.starts_with(start.as_bytes()))
 }
@@ -192,6 +216,7 @@ pub fn is_system_source(path: &str) -> bool {
         "/include/openmpi/",
         "/lib/rustlib/",
         "/include/CL/",
+        "/include/hip/",
         "/nvtx3/",
         "/cuda_runtime.h",
         "/include/crt/",

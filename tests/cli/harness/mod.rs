@@ -2,6 +2,7 @@
 
 mod devices;
 mod report;
+mod rocm;
 mod run;
 mod samples;
 mod simulator;
@@ -13,6 +14,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 pub use self::report::Report;
+pub use self::rocm::{HIP_TARGETS, in_hip};
 pub use self::run::{Ran, Running, wait_until};
 pub use self::samples::{FRAMES, RECORD, is_near, unprivileged};
 

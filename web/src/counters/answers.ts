@@ -30,6 +30,7 @@ export interface Kernel {
   peaks: { name: string; bytes_per_s: number | null; peak_bytes_per_s: number | null; share: Value }[];
   roofline: Roofline | null;
   metrics: Metric[];
+  not_simulated: string[];
 }
 
 export interface Counters {

@@ -9,18 +9,19 @@ import { get, getNumbers, href } from "../state";
 
 const FIRST_ROWS = 6;
 
-function shown(it: Value, text: (value: number) => string): JSX.Element {
+function shown(kernel: Kernel, it: Value, text: (value: number) => string): JSX.Element {
   if (it.value !== null) return <>{(it.is_estimate ? "≈" : "") + text(it.value)}</>;
   const reason = it.not_collected.length > 0 ? `It needs ${it.not_collected.join(", ")}` : "It divides by zero";
+  const lack = it.not_collected.some((name) => kernel.not_simulated.includes(name)) ? "not simulated" : "not collected";
   return (
     <span class="note" title={reason}>
-      {it.not_collected.length > 0 ? "not collected" : "undefined"}
+      {it.not_collected.length > 0 ? lack : "undefined"}
     </span>
   );
 }
 
-const figure = (it: Metric) =>
-  shown(it, (value) =>
+const figureIn = (kernel: Kernel) => (it: Metric) =>
+  shown(kernel, it, (value) =>
     it.unit === "%"
       ? format.percent(value, 100)
       : `${value >= 1000 ? format.count(Math.round(value)) : format.amount(value)} ${it.unit}`,
@@ -47,6 +48,7 @@ function Bars({ name, rows }: { name: string; rows: [string, JSX.Element, number
 function Shown({ counters, kernel }: { counters: Counters; kernel: Kernel }): JSX.Element {
   const speed = (own: number | null, peak: number | null) =>
     own !== null && peak !== null ? `${format.bytes(own)}/s of ${format.bytes(peak)}/s` : "";
+  const figure = figureIn(kernel);
   const hits = kernel.metrics.filter((it) => it.name.endsWith("CacheHit"));
   const columns = [
     texts<Metric>("Metric", (row) => row.name),
@@ -65,7 +67,7 @@ function Shown({ counters, kernel }: { counters: Counters; kernel: Kernel }): JS
             name="Share of peak"
             rows={kernel.peaks.map((it) => [
               it.name,
-              shown(it.share, format.percent),
+              shown(kernel, it.share, format.percent),
               it.share.value,
               speed(it.bytes_per_s, it.peak_bytes_per_s),
             ])}

@@ -41,6 +41,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("import", import::pytorch),
     ("kernel", kernel::disassembly),
     ("sim", simulator::product),
+    ("hip", simulator::programs),
     ("lammps", lammps::melt),
 ];
 

@@ -1,11 +1,11 @@
-//! A matrix product on the simulator, beside Oclgrind.
+//! A matrix product on the simulator, beside Oclgrind, and HIP programs on it.
 
 use std::fs;
 
 use anyhow::ensure;
 
 use super::lab::Lab;
-use super::process::best;
+use super::process::{Ran, best};
 use super::table::Row;
 use super::tool::Tool::{Oclgrind, Ours};
 
@@ -59,5 +59,36 @@ pub fn product(lab: &Lab) -> anyhow::Result<Vec<Row>> {
         Row::alone("The same with `--check`", "s", checked),
         Row::alone("Of 560×560, which is 10.5 times the work", "s", longer),
         Row::alone("Its peak memory", "MiB", memory),
+    ])
+}
+
+pub fn programs(lab: &Lab) -> anyhow::Result<Vec<Row>> {
+    const IDLE_SECONDS: f64 = 10.0;
+
+    fs::copy(
+        crate::root().join("xtask/src/bench/programs/launches.hip"),
+        lab.path("launches.hip"),
+    )?;
+    lab.run("hipcc --offload-arch=gfx90a -O2 -g launches.hip -o launches")?;
+    let runs = |before: &str, rest: &str| {
+        (0..lab.rounds)
+            .map(|_| lab.run(&format!("{before}hetscope sim -- ./launches {rest}")))
+            .collect::<Result<Vec<_>, _>>()
+    };
+    let (small, idle) = (runs("", "0 0")?, runs("", &format!("0 {IDLE_SECONDS}"))?);
+    let (plain, traced) =
+        (runs("", "100 0")?, runs("hetscope record -q --force --sample off -o hip -- ", "100 0")?);
+    let [wall, cpu] = [|ran: &Ran| Ok(ran.wall_ns / 1e9), |ran: &Ran| Ok(ran.cpu_ns / 1e9)];
+    let launch = |runs| best(runs, |ran| ran.figure("ns"));
+    Ok(vec![
+        Row::alone("A HIP program of one launch on the simulator", "s", best(&small, wall)?)
+            .at_most(2.0),
+        Row::alone("One of 50,000 launches", "s", best(&plain, wall)?),
+        Row::alone(
+            "The simulator's CPU time while a program sleeps",
+            "%",
+            (best(&idle, cpu)? - best(&small, cpu)?).max(0.0) * 100.0 / IDLE_SECONDS,
+        ),
+        Row::alone("A HIP launch, added by recording", "ns", launch(&traced)? - launch(&plain)?),
     ])
 }

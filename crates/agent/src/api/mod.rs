@@ -14,5 +14,6 @@ pub mod openmp;
 mod posixio;
 mod pthread;
 pub mod python;
+pub mod rocm;
 pub mod starpu;
 mod stdio;

@@ -1,7 +1,10 @@
 //! What the modules for devices share: numbers, names and tracks, and saying what is missing.
 
+mod flusher;
 mod lazy;
 mod names;
+mod points;
+mod started;
 mod tracks;
 
 use std::fmt::{self, Write};
@@ -10,8 +13,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hetscope_trace::definition::{Definition, Device};
 
+pub use self::flusher::Flusher;
 pub use self::lazy::Lazy;
 pub use self::names::Names;
+pub use self::points::Points;
+pub use self::started::Started;
 pub use self::tracks::{Activity, Tracks};
 use crate::api;
 use crate::process::PROCESS;
@@ -66,4 +72,5 @@ pub fn notice(sentence: fmt::Arguments) {
 pub fn finish() {
     PROCESS.opencl.made().into_iter().for_each(api::opencl::State::finish);
     PROCESS.cuda.made().into_iter().for_each(api::cuda::State::finish);
+    PROCESS.rocm.made().into_iter().for_each(api::rocm::State::finish);
 }

@@ -39,6 +39,9 @@ impl Open {
             Some(Api::Pthread | Api::Mpi) if own() == Some(Api::Mpi) => {
                 site::is_in_runtime(caller.return_address())
             }
+            // None of the user's code runs in these, and HIP compiles kernels as it starts.
+            Some(Api::Pthread | Api::PosixIo | Api::Hsa) if own() == Some(Api::Hip) => Ok(true),
+            Some(Api::Pthread | Api::PosixIo) if own() == Some(Api::Hsa) => Ok(true),
             // MPI has hwloc ask OpenCL which devices there are.
             Some(Api::OpenCl) if own() == Some(Api::Mpi) => Ok(true),
             Some(Api::Pthread | Api::OpenCl) if own() == Some(Api::OpenCl) => {
@@ -81,7 +84,7 @@ pub(super) fn enter(
 ) -> Option<&'static Lane> {
     // A driver takes dozens of locks for each launch, on its own threads too.
     if device::is_in_use()
-        && entry.api == Some(Api::Pthread)
+        && matches!(entry.api, Some(Api::Pthread | Api::Hip | Api::Hsa))
         && !threads::is_muted()
         && site::is_in_driver(caller.return_address())
     {

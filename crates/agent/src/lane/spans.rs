@@ -174,7 +174,14 @@ impl Lane {
         let frame = self.innermost().filter(|open| open.sp & SCRIPT_FRAME != 0)?.sp - SCRIPT_FRAME;
         let is_safe = matches!(
             api?,
-            Api::Mpi | Api::OpenCl | Api::Python | Api::Blas | Api::NetCdf | Api::PnetCdf
+            Api::Mpi
+                | Api::OpenCl
+                | Api::Hip
+                | Api::Hsa
+                | Api::Python
+                | Api::Blas
+                | Api::NetCdf
+                | Api::PnetCdf
         );
         is_safe.then(|| api::python::current_line(frame))?
     }

@@ -1,4 +1,4 @@
-//! The names of the codes with which devices' APIs fail: all of OpenCL's, and CUDA's usual ones.
+//! The names of the codes with which devices' APIs fail: all of OpenCL's, and CUDA's and HIP's usual ones.
 
 const OPENCL: &[(i64, &str)] = &[
     (-1, "CL_DEVICE_NOT_FOUND"),
@@ -126,8 +126,39 @@ const CUDA_DRIVER: &[(i64, &str)] = &[
     (999, "CUDA_ERROR_UNKNOWN"),
 ];
 
+const HIP: &[(i64, &str)] = &[
+    (1, "hipErrorInvalidValue"),
+    (2, "hipErrorOutOfMemory"),
+    (3, "hipErrorNotInitialized"),
+    (4, "hipErrorDeinitialized"),
+    (9, "hipErrorInvalidConfiguration"),
+    (12, "hipErrorInvalidPitchValue"),
+    (13, "hipErrorInvalidSymbol"),
+    (17, "hipErrorInvalidDevicePointer"),
+    (21, "hipErrorInvalidMemcpyDirection"),
+    (35, "hipErrorInsufficientDriver"),
+    (98, "hipErrorInvalidDeviceFunction"),
+    (100, "hipErrorNoDevice"),
+    (101, "hipErrorInvalidDevice"),
+    (200, "hipErrorInvalidImage"),
+    (201, "hipErrorInvalidContext"),
+    (209, "hipErrorNoBinaryForGpu"),
+    (301, "hipErrorFileNotFound"),
+    (303, "hipErrorSharedObjectInitFailed"),
+    (400, "hipErrorInvalidHandle"),
+    (500, "hipErrorNotFound"),
+    (700, "hipErrorIllegalAddress"),
+    (701, "hipErrorLaunchOutOfResources"),
+    (704, "hipErrorPeerAccessAlreadyEnabled"),
+    (719, "hipErrorLaunchFailure"),
+    (801, "hipErrorNotSupported"),
+    (900, "hipErrorStreamCaptureUnsupported"),
+    (901, "hipErrorStreamCaptureInvalidated"),
+    (999, "hipErrorUnknown"),
+];
+
 pub fn name(function: &str, code: i64) -> Option<&'static str> {
-    let tables = [("cl", OPENCL), ("cuda", CUDA_RUNTIME), ("cu", CUDA_DRIVER)];
+    let tables = [("cl", OPENCL), ("cuda", CUDA_RUNTIME), ("cu", CUDA_DRIVER), ("hip", HIP)];
     let (_, table) = tables.into_iter().find(|(start, _)| function.starts_with(start))?;
     table.iter().find(|&&(known, _)| known == code).map(|&(_, name)| name)
 }

@@ -62,6 +62,8 @@ pub fn scan(trace: &Trace, context: &Context, index: ProcessIndex) -> (Sums, Vec
             device: number,
             name: about(number).map(|device| device.name.to_string()),
             is_cpu: about(number).is_some_and(|device| device.bus == CPU_BUS),
+            simulated: about(number)
+                .is_some_and(|device| device.bus == hetscope_trace::definition::SIMULATOR_BUS),
             ..DeviceRow::default()
         };
         sums.merge(own.finish(row));

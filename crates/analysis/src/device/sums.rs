@@ -45,6 +45,7 @@ pub type WorkKey = (Kind, SiteIndex, Option<SiteIndex>);
 /// The activities of one kind from one launch site.
 #[derive(Clone, Copy, Default)]
 struct Work {
+    is_simulated: bool,
     count: u64,
     ns: u64,
     bytes: u64,
@@ -59,6 +60,7 @@ impl Work {
     fn add(&mut self, other: &Work) {
         let sum = u64::saturating_add;
         *self = Work {
+            is_simulated: self.is_simulated || other.is_simulated,
             count: self.count + other.count,
             ns: sum(self.ns, other.ns),
             bytes: sum(self.bytes, other.bytes),
@@ -104,8 +106,15 @@ impl Sums {
         let bytes =
             if ns == end - start { arguments[1] } else { (arguments[1] as f64 * part) as u64 };
         let delay = launch.map_or([0; 2], |launch| [start.saturating_sub(launch.start), 1]);
-        let work =
-            Work { count: 1, ns, bytes, delay, joules: None, longest: (end - start, arguments) };
+        let work = Work {
+            is_simulated: false,
+            count: 1,
+            ns,
+            bytes,
+            delay,
+            joules: None,
+            longest: (end - start, arguments),
+        };
         let key = (kind, site, launch.map(|it| it.site));
         self.work.entry(key).or_default().add(&work);
         key
@@ -113,7 +122,9 @@ impl Sums {
 
     /// Ends one device's sums.
     pub(super) fn close(mut self, mut row: DeviceRow, joules: BTreeMap<WorkKey, f64>) -> Sums {
-        self.work.iter_mut().for_each(|(key, work)| work.joules = joules.get(key).copied());
+        self.work.iter_mut().for_each(|(key, work)| {
+            (work.joules, work.is_simulated) = (joules.get(key).copied(), row.simulated)
+        });
         for (loss, lost) in &self.losses {
             *row.lost_ns.entry(loss.cause).or_default() += lost.ns;
         }
@@ -165,6 +176,7 @@ impl Sums {
                 max_ns,
                 delay_ns: work.mean_delay(),
                 is_communication: kind == Kind::Communication,
+                simulated: work.is_simulated,
                 grid: Some([x, y, z]).filter(|_| x != 0),
                 block: is_known.then(|| unpack_block(block)),
                 registers: Some(registers).filter(|&count| count != 0),

@@ -15,6 +15,8 @@ pub struct KernelRow {
     /// The mean time from a launch's start to the kernel's.
     pub delay_ns: Option<u64>,
     pub is_communication: bool,
+    /// Its times are the simulator's, and not a GPU's.
+    pub simulated: bool,
     /// These four are of its longest run.
     pub grid: Option<[u64; 3]>,
     pub block: Option<[u64; 3]>,
@@ -66,6 +68,7 @@ pub struct DeviceRow {
     pub device: u32,
     pub name: Option<String>,
     pub is_cpu: bool,
+    pub simulated: bool,
     /// From its first work to its last.
     pub start_ns: u64,
     pub span_ns: u64,

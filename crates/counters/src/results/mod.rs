@@ -3,7 +3,7 @@
 mod sums;
 mod table;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +26,7 @@ pub struct Launches {
     pub count: u64,
     pub mean_ns: Option<f64>,
     pub counters: BTreeMap<String, f64>,
+    pub not_simulated: BTreeSet<String>,
 }
 
 fn lower_name(path: &Path) -> String {

@@ -1,6 +1,6 @@
 //! Adds up the rows of all passes, kernel by kernel.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use csv::ByteRecord;
@@ -42,6 +42,7 @@ struct Kernel {
     means: FxHashMap<usize, Mean>,
     /// Of each launch in each pass.
     durations: FxHashMap<u64, Option<u64>>,
+    not_simulated: BTreeSet<String>,
 }
 
 /// The GPU, the name and the dispatch.
@@ -178,7 +179,9 @@ impl Sums {
                 let text = &self.names[name].0;
                 let is_whole =
                     || is_hardware(text) && Fold::split(text).is_none_or(|it| it.1 != Fold::Mean);
-                if let Some(value) = table.number(&row, place, is_whole)? {
+                if field(&row, place).eq_ignore_ascii_case(b"not simulated") {
+                    self.kernels[index].not_simulated.insert(text.clone());
+                } else if let Some(value) = table.number(&row, place, is_whole)? {
                     self.add(index, launch, name, value)?;
                 }
             }
@@ -188,7 +191,7 @@ impl Sums {
 
     pub fn finish(self) -> Vec<Launches> {
         let launches = |((gpu, name, dispatch), index): (Key, usize)| {
-            let Kernel { means, durations } = &self.kernels[index];
+            let Kernel { means, durations, not_simulated } = &self.kernels[index];
             let timed = Vec::from_iter(durations.values().flatten().map(|&it| it as f64));
             let mean = |(&name, it): (&usize, &Mean)| {
                 (self.names[name].0.clone(), it.sum / it.launches as f64)
@@ -204,7 +207,11 @@ impl Sums {
                 count: usual.map_or(durations.len() as u64, |it| it[0]),
                 mean_ns: (!timed.is_empty())
                     .then(|| timed.iter().sum::<f64>() / timed.len() as f64),
-                counters: BTreeMap::from_iter(means.iter().map(mean)),
+                // A mean over only some launches would mislead.
+                counters: BTreeMap::from_iter(
+                    means.iter().map(mean).filter(|it| !not_simulated.contains(&it.0)),
+                ),
+                not_simulated: not_simulated.clone(),
             }
         };
         self.kernel_indices.into_iter().map(launches).collect()

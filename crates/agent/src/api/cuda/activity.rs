@@ -8,11 +8,10 @@ use hetscope_trace::layout::Api;
 use hetscope_trace::role::{Role, pack_block, transfer};
 use rustc_hash::FxHashMap;
 
-use super::clock::Points;
 use super::cupti::{self, Kernel, PeerCopy, Transfer};
 use super::state;
 use crate::call::peek;
-use crate::device::{self, Activity, Names, Tracks, lock};
+use crate::device::{self, Activity, Names, Points, Tracks, lock};
 use crate::{heap, system};
 
 /// Room for some thousand kernels. CUPTI holds a buffer back until all its work has ended.

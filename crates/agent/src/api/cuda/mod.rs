@@ -4,7 +4,6 @@
 
 mod activity;
 mod calls;
-mod clock;
 mod cupti;
 mod flusher;
 mod nvtx;
@@ -40,8 +39,11 @@ pub struct State {
     calls: calls::Calls,
     timeline: Mutex<activity::Timeline>,
     missing: activity::Missing,
-    flusher: flusher::Flusher,
-    ranges: nvtx::Ranges,
+    flusher: device::Flusher,
+    /// Held while the agent flushes.
+    turn: Mutex<()>,
+    ranges: Mutex<nvtx::Known>,
+    started: device::Started,
 }
 
 #[inline]
@@ -109,9 +111,9 @@ impl State {
     }
 
     pub fn finish(&self) {
-        self.flusher.finish();
+        flusher::finish(self);
         self.missing.tell();
-        self.ranges.tell();
+        self.started.tell("NVTX");
     }
 }
 

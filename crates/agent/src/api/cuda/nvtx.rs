@@ -4,10 +4,8 @@
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_int};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use hetscope_trace::definition::{SiteId, TrackKind};
+use hetscope_trace::definition::SiteId;
 use hetscope_trace::layout::Api;
 use hetscope_trace::role::Role;
 use rustc_hash::FxHashMap;
@@ -15,9 +13,9 @@ use rustc_hash::FxHashMap;
 use super::state;
 use crate::arch::{Caller, CallerRegisters};
 use crate::call::peek;
-use crate::device::{self, Activity, Names, Tracks, lock};
+use crate::device::{Names, lock};
 use crate::lane::spans::{self, Origin, Outcome, Tag, Which};
-use crate::{clock, site, system};
+use crate::{site, system};
 
 const CALLBACKS_TABLE: u32 = 1;
 const CORE: u32 = 1;
@@ -26,22 +24,11 @@ const CORE2: u32 = 5;
 const NO_TRACKING: usize = -2_isize as usize;
 
 #[derive(Default)]
-pub struct Ranges {
-    known: Mutex<Known>,
-    /// The size of `Known::open`, for the process's end.
-    unended: AtomicU64,
-}
-
-#[derive(Default)]
-struct Known {
+pub struct Known {
     names: Names,
     /// The handle of each domain, and of each registered string, is 1 more than its index.
     texts: Vec<Box<[u8]>>,
     handles: FxHashMap<Box<[u8]>, usize>,
-    /// The ranges that have been started, by their ids.
-    open: FxHashMap<usize, (SiteId, u64)>,
-    last_id: usize,
-    tracks: Tracks,
 }
 
 /// The address of a name, in one of its forms.
@@ -91,13 +78,13 @@ impl Name {
     }
 
     fn function(self) -> SiteId {
-        let Known { names, texts, .. } = &mut *lock(&state().ranges.known);
+        let Known { names, texts, .. } = &mut *lock(&state().ranges);
         names.site(Api::Cuda, Role::RANGE, &self.read(texts))
     }
 }
 
 fn register(name: Name) -> usize {
-    let Known { texts, handles, .. } = &mut *lock(&state().ranges.known);
+    let Known { texts, handles, .. } = &mut *lock(&state().ranges);
     let text: Box<[u8]> = name.read(texts).into();
     *handles.entry(text).or_insert_with_key(|text| {
         texts.push(text.clone());
@@ -128,24 +115,11 @@ fn mark(domain: usize, name: Name, caller: Caller) -> usize {
 }
 
 fn start(name: Name, caller: Caller) -> usize {
-    let function = name.function();
-    let placed =
-        (function != site::EXCLUDED).then(|| site::of_call(function, caller, site::USER_FRAMES));
-    let site = placed.and_then(Result::ok).unwrap_or(function);
-    let Known { open, last_id, .. } = &mut *lock(&state().ranges.known);
-    *last_id += 1;
-    open.insert(*last_id, (site, clock::ticks()));
-    state().ranges.unended.store(open.len() as u64, Relaxed);
-    *last_id
+    state().started.begin(name.function(), caller, None)
 }
 
 fn end(id: usize) -> usize {
-    let Known { open, tracks, .. } = &mut *lock(&state().ranges.known);
-    if let Some((site, start)) = open.remove(&id) {
-        let activity = Activity { site, start, end: clock::ticks(), arguments: [0; 7] };
-        tracks.add(TrackKind::Other, &activity, || "NVTX ranges".into());
-    }
-    state().ranges.unended.store(open.len() as u64, Relaxed);
+    state().started.end(id, "NVTX");
     0
 }
 
@@ -215,12 +189,4 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
         }
     }
     1
-}
-
-impl Ranges {
-    pub fn tell(&self) {
-        if let count @ 1.. = self.unended.load(Relaxed) {
-            device::notice(format_args!("{count} NVTX ranges are missing: they were never ended"));
-        }
-    }
 }

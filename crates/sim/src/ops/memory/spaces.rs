@@ -103,6 +103,43 @@ fn holding<'a>(view: &'a mut View, access: &Access, span: [u32; 2]) -> Option<&'
     view.region(access.base + u64::from(span[0])).filter(|it| end <= it.range().end)
 }
 
+/// With one system call, where the lanes' bytes are near each other.
+#[cold]
+fn read_unmapped(
+    access: &Access,
+    span: [u32; 2],
+    region: &Region,
+    rows: &mut [Row],
+) -> Result<(), usize> {
+    const NEAR: u32 = 16 << 10;
+
+    let (first, mut all) = (
+        access.base + u64::from(span[0]),
+        vec![0; ((span[1] - span[0]).min(NEAR) + access.bytes) as usize],
+    );
+    if region.read(first, &mut all).is_none() {
+        all.clear();
+    }
+    read_words(access, rows, false, |_, address, bytes| {
+        let near = all.get((address - first) as usize..).and_then(|it| it.get(..bytes.len()));
+        near.map(|it| bytes.copy_from_slice(it)).or_else(|| region.read(address, bytes))
+    })
+}
+
+/// With one system call for each stretch of lanes whose bytes adjoin.
+#[cold]
+fn write_unmapped(access: &Access, region: &Region, rows: &[Row]) -> Result<(), usize> {
+    let (all, size) = (Vec::from_iter(lanes(access.mask)), access.bytes as usize);
+    all.chunk_by(|&a, &b| access.address(a) + size as u64 == access.address(b)).try_for_each(
+        |run| {
+            let bytes = run.iter().flat_map(|&lane| {
+                rows.iter().flat_map(move |row| row[lane].to_le_bytes()).take(size)
+            });
+            region.write(access.address(run[0]), &Vec::from_iter(bytes)).ok_or(run[0])
+        },
+    )
+}
+
 /// An error is the first lane whose memory is missing.
 #[inline(always)]
 pub fn read_global(
@@ -112,12 +149,15 @@ pub fn read_global(
     rows: &mut [Row],
 ) -> Result<(), usize> {
     if let Some(region) = holding(view, access, span) {
+        if !region.is_mapped() {
+            return read_unmapped(access, span, region, rows);
+        }
         return read_words(
             access,
             rows,
             true,
             #[inline(always)]
-            |_, address, bytes| region.read(address, bytes),
+            |_, address, bytes| region.read_mapped(address, bytes),
         );
     }
     read_words(access, rows, false, |_, address, bytes| {
@@ -135,12 +175,15 @@ pub fn write_global(
 ) -> Result<(), usize> {
     let is_writable = |it: &&Region| it.usage != Usage::ReadOnly;
     if let Some(region) = holding(view, access, span).filter(is_writable) {
+        if !region.is_mapped() {
+            return write_unmapped(access, region, rows);
+        }
         return write_words(
             access,
             rows,
             true,
             #[inline(always)]
-            |_, address, bytes| region.write(address, bytes),
+            |_, address, bytes| region.write_mapped(address, bytes),
         );
     }
     write_words(access, rows, false, |_, address, bytes| {

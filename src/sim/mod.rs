@@ -1,13 +1,15 @@
 //! `hetscope sim`
 
+mod program;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
 use hetscope_isa::Target;
 use hetscope_launch::{LaunchFile, Prepared};
 use hetscope_sim::Options;
+use hetscope_sim_report::report::Report;
 use hetscope_viewer::Extras;
 
 use crate::presentation::Presentation;
@@ -16,23 +18,23 @@ use crate::{input, kernel, output, text, values, view};
 const USUAL_TARGET: &str = "gfx90a";
 const USUAL_LIMIT: u64 = 1_000_000_000;
 
-/// Run, check and profile an AMD GPU kernel with no GPU.
+/// Run, check and profile an AMD GPU kernel, or a whole HIP or HSA program, with no GPU.
 ///
-/// It exits with status 1 if the kernel has an error. All figures are counts, and none is a time.
+/// It exits with status 1 if a kernel has an error, and otherwise as the program does. All figures are counts, and none is a time.
 #[derive(clap::Args)]
 #[command(
-    override_usage = "hetscope sim [OPTIONS] FILE --launch TOML [-o FOLDER] [-- COMPILER_FLAGS]"
+    override_usage = "hetscope sim [OPTIONS] FILE --launch TOML [-o FOLDER] [-- COMPILER_FLAGS]\n       hetscope sim [OPTIONS] -- PROGRAM [ARGUMENTS]"
 )]
 pub struct Arguments {
     /// A code object, a HIP program or bundle, or a source in OpenCL C or HIP
-    #[arg(required_unless_present = "opcodes", requires = "launch")]
+    #[arg(required_unless_present_any = ["opcodes", "rest"], requires = "launch")]
     file: Option<PathBuf>,
 
     /// The kernel's name, sizes and arguments
-    #[arg(long, value_name = "TOML")]
+    #[arg(long, value_name = "TOML", requires = "file")]
     launch: Option<PathBuf>,
 
-    /// Write each buffer there afterwards, as NAME.bin
+    /// Write each buffer there afterwards, as NAME.bin, or a program's profile as profile.json
     #[arg(short, long, value_name = "FOLDER")]
     output: Option<PathBuf>,
 
@@ -48,13 +50,17 @@ pub struct Arguments {
     #[arg(long, requires = "check")]
     lockstep: bool,
 
-    /// Stop after so many instructions of all waves together, such as 5e9, or with 0 never [default: 1e9]
+    /// Stop after so many instructions of one launch, such as 5e9, or with 0 never [default: 1e9]
     #[arg(long, value_name = "COUNT", value_parser = values::count)]
     max_instructions: Option<u64>,
 
     /// List which of the target's opcodes are simulated
-    #[arg(long, conflicts_with = "file")]
+    #[arg(long, conflicts_with_all = ["file", "rest"])]
     opcodes: bool,
+
+    /// Print the profile after the program has ended
+    #[arg(long)]
+    profile: bool,
 
     /// Show the profile in a browser, beside the source and the instructions
     #[arg(long)]
@@ -66,8 +72,8 @@ pub struct Arguments {
     #[command(flatten)]
     presentation: Presentation,
 
-    /// More flags for the compiler of a source, such as -O0 -DTILE=16
-    #[arg(last = true, value_name = "COMPILER_FLAGS")]
+    /// The program and its arguments, or after a source more flags for its compiler, such as -O0 -DTILE=16
+    #[arg(last = true, value_name = "PROGRAM")]
     rest: Vec<OsString>,
 }
 
@@ -77,6 +83,47 @@ pub fn target(name: &str) -> Result<&'static Target, String> {
     simulated()
         .find(|&it| Some(it) == Target::named(name))
         .ok_or_else(|| format!("give one of {}", names()))
+}
+
+impl Arguments {
+    fn target(&self) -> &'static Target {
+        self.gpu.or(Target::named(USUAL_TARGET)).expect("the table has the usual target")
+    }
+
+    fn options(&self, profiles: bool) -> Options {
+        let max_instructions =
+            Some(self.max_instructions.unwrap_or(USUAL_LIMIT)).filter(|&it| it > 0);
+        Options {
+            checks: self.check,
+            trusts_lockstep: self.lockstep,
+            profiles,
+            max_instructions,
+            trail_steps: 0,
+        }
+    }
+
+    fn has_viewer(&self) -> bool {
+        self.view || self.viewer.is_chosen()
+    }
+}
+
+fn show(
+    arguments: &Arguments,
+    code: Vec<hetscope_kernel::Program>,
+    report: Report,
+) -> anyhow::Result<()> {
+    if arguments.has_viewer() {
+        view::show(
+            &[],
+            Extras { code, simulated: Some(report), ..Extras::default() },
+            &arguments.viewer,
+        )?;
+    } else {
+        arguments
+            .presentation
+            .print(&report, |page, report| text::simulated(page, report, arguments.check))?;
+    }
+    Ok(())
 }
 
 fn launch(arguments: &Arguments, path: &Path, launch: &Path) -> anyhow::Result<ExitCode> {
@@ -92,14 +139,7 @@ fn launch(arguments: &Arguments, path: &Path, launch: &Path) -> anyhow::Result<E
     };
     let mut program = kernel::open(path, &options)?;
     let kernel = file.choose(&program.kernels)?;
-    let options = Options {
-        checks: arguments.check,
-        trusts_lockstep: arguments.lockstep,
-        profiles: true,
-        max_instructions: Some(arguments.max_instructions.unwrap_or(USUAL_LIMIT))
-            .filter(|&it| it > 0),
-    };
-    let mut prepared = Prepared::new(&file, kernel, options)?;
+    let mut prepared = Prepared::new(&file, kernel, arguments.options(true))?;
     arguments.output.iter().try_for_each(|folder| prepared.claim(folder))?;
     let report = input::with_bar(|bar| {
         bar.begin("simulating", prepared.dispatch.groups_left());
@@ -118,19 +158,9 @@ fn launch(arguments: &Arguments, path: &Path, launch: &Path) -> anyhow::Result<E
         prepared.save(folder)?;
     }
     let status = if report.errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
-    if arguments.view || arguments.viewer.is_chosen() {
-        let (symbol, target) = (kernel.symbol().to_owned(), kernel.target_name.clone());
-        program.kernels.retain(|it| it.symbol() == symbol && it.target_name == target);
-        view::show(
-            &[],
-            Extras { code: vec![program], simulated: Some(report), ..Extras::default() },
-            &arguments.viewer,
-        )?;
-    } else {
-        arguments
-            .presentation
-            .print(&report, |page, report| text::simulated(page, report, arguments.check))?;
-    }
+    let (symbol, target) = (kernel.symbol().to_owned(), kernel.target_name.clone());
+    program.kernels.retain(|it| it.symbol() == symbol && it.target_name == target);
+    show(arguments, vec![program], report)?;
     Ok(status)
 }
 
@@ -138,8 +168,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     if let Some((path, file)) = arguments.file.as_ref().zip(arguments.launch.as_ref()) {
         return launch(arguments, path, file);
     }
-    let target =
-        arguments.gpu.or(Target::named(USUAL_TARGET)).context("name a target with --gpu")?;
+    if let Some(program) = arguments.rest.first() {
+        return program::run(arguments, program.as_ref());
+    }
+    let target = arguments.target();
     arguments.presentation.print(
         &text::Opcodes { target: target.name, opcodes: hetscope_sim::opcodes(target) },
         text::opcodes,

@@ -1,5 +1,5 @@
-//! Maps CUPTI's times to ticks. Its clock is the calendar's, which is slewed, so no one line would
-//! do. Setting another would change the times of a program that uses CUPTI later.
+//! Maps a device runtime's times to ticks. Its clock is slewed, and CUPTI's is the calendar's, so no
+//! one line would do. Setting another would change the times of a program that uses CUPTI later.
 
 use std::collections::VecDeque;
 

@@ -1,0 +1,37 @@
+//! How a program reaches the simulator in place of the driver.
+//!
+//! Each of its threads that is in a call has a connection. The first message on a process's first
+//! connection is [`HELLO`], and the process is gone when that connection ends.
+
+/// Names the folder with the socket and with the files that stand in for sysfs.
+pub const FOLDER_VARIABLE: &str = "HETSCOPE_SIM";
+/// Set if the simulator wants to hear of allocations.
+pub const CHECK_VARIABLE: &str = "HETSCOPE_SIM_CHECK";
+
+/// Numbers below these are ioctls. It has the address of the loader's list, and two descriptors: the
+/// device's file, in which each byte's offset is its address, and the process's memory.
+pub const HELLO: u32 = 0x100;
+/// The runtime has given out memory, of which it has the address and size.
+pub const ALLOCATED: u32 = 0x101;
+pub const FREED: u32 = 0x102;
+
+pub const ARGUMENT_BYTES: usize = 128;
+
+crate::layouts! {
+    /// In an answer, `number` is zero or an `errno`.
+    Message { number: u32, pad: u32, arguments: [u8; ARGUMENT_BYTES] }
+}
+
+impl Message {
+    /// Arguments past [`ARGUMENT_BYTES`] are left out.
+    pub fn new(number: u32, given: &[u8]) -> Message {
+        let mut arguments = [0; ARGUMENT_BYTES];
+        arguments.iter_mut().zip(given).for_each(|(to, from)| *to = *from);
+        Message { number, pad: 0, arguments }
+    }
+}
+
+/// The socket is abstract, so that a long folder does no harm. Its name is the folder's own.
+pub fn socket_name(folder: &[u8]) -> &[u8] {
+    folder.rsplit(|&it| it == b'/').next().unwrap_or(folder)
+}

@@ -1,0 +1,188 @@
+//! Takes the programs' connections, and keeps their processes.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::{env, thread};
+
+use hetscope_isa::Target;
+use hetscope_kfd::wire::{self, Message};
+use parking_lot::Mutex;
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags,
+    SocketAddrUnix, SocketFlags, SocketType,
+};
+use rustix::process::Pid;
+use tempfile::TempDir;
+use zerocopy::{FromZeros, IntoBytes};
+
+use crate::findings::Findings;
+use crate::process::Process;
+use crate::{Notice, Outcome, ioctls, topology};
+
+#[derive(Debug, thiserror::Error)]
+pub enum DriverError {
+    #[error(
+        "cannot write the simulated GPU's description: {0}; set TMPDIR to a folder that you can write to"
+    )]
+    Folder(io::Error),
+    #[error("cannot open a socket for the program to reach the simulator: {0}")]
+    Socket(io::Error),
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub target: &'static Target,
+    /// For each dispatch.
+    pub options: hetscope_sim::Options,
+}
+
+pub struct Shared {
+    pub settings: Settings,
+    pub findings: Findings,
+    processes: Mutex<HashMap<Pid, Arc<Process>>>,
+}
+
+pub struct Driver {
+    shared: Arc<Shared>,
+    folder: TempDir,
+}
+
+fn listen(folder: &Path) -> Result<OwnedFd, Errno> {
+    let socket =
+        net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+    net::bind(
+        &socket,
+        &SocketAddrUnix::new_abstract_name(wire::socket_name(folder.as_os_str().as_bytes()))?,
+    )?;
+    net::listen(&socket, 128)?;
+    Ok(socket)
+}
+
+fn receive(socket: &OwnedFd) -> Option<(Message, Vec<OwnedFd>)> {
+    let (mut message, mut room) =
+        (Message::new_zeroed(), [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))]);
+    let mut extra = RecvAncillaryBuffer::new(&mut room);
+    let received = retry_on_intr(|| {
+        net::recvmsg(
+            socket,
+            &mut [IoSliceMut::new(message.as_mut_bytes())],
+            &mut extra,
+            RecvFlags::CMSG_CLOEXEC,
+        )
+    })
+    .ok()?;
+    let files = extra.drain().filter_map(|it| {
+        if let RecvAncillaryMessage::ScmRights(files) = it { Some(files) } else { None }
+    });
+    (received.bytes == size_of::<Message>()).then(|| (message, files.flatten().collect()))
+}
+
+/// Answers one connection until it ends.
+fn serve(shared: &Arc<Shared>, socket: &OwnedFd, pid: Pid) {
+    let (mut process, mut is_lifeline) = (shared.processes.lock().get(&pid).cloned(), false);
+    while let Some((mut message, files)) = receive(socket) {
+        let result = match (<[OwnedFd; 2]>::try_from(files), &process) {
+            (Ok(files), _) if message.number == wire::HELLO && !is_lifeline => {
+                Process::start(shared.clone(), pid, files, &message).map(|new| {
+                    shared.processes.lock().insert(pid, new.clone());
+                    (process, is_lifeline) = (Some(new), true);
+                })
+            }
+            (_, Some(process)) => ioctls::answer(process, &mut message),
+            _ => Err(Errno::BADF),
+        };
+        message.number = result.err().map_or(0, |it| it.raw_os_error() as u32);
+        _ = retry_on_intr(|| net::send(socket, message.as_bytes(), SendFlags::NOSIGNAL));
+    }
+    if let Some(process) = process.filter(|_| is_lifeline) {
+        process.end();
+        // After an `exec`, another may have its number.
+        shared.processes.lock().retain(|_, it| !Arc::ptr_eq(it, &process));
+    }
+}
+
+fn accept(shared: &Arc<Shared>, listener: &OwnedFd) {
+    while let Ok(socket) = retry_on_intr(|| net::accept_with(listener, SocketFlags::CLOEXEC)) {
+        if let Ok(peer) = net::sockopt::socket_peercred(&socket)
+            && peer.uid == rustix::process::geteuid()
+        {
+            let shared = shared.clone();
+            // If it fails, the connection closes, and the program says so.
+            _ = thread::Builder::new()
+                .name("driver".into())
+                .spawn(move || serve(&shared, &socket, peer.pid));
+        }
+    }
+}
+
+impl Driver {
+    /// `tell` hears of errors as they are found, on other threads.
+    pub fn start(settings: Settings, tell: fn(Notice)) -> Result<Driver, DriverError> {
+        let make = || {
+            let folder =
+                tempfile::Builder::new().prefix("hetscope-sim-").rand_bytes(16).tempdir()?;
+            topology::write(folder.path(), settings.target).map(|()| folder)
+        };
+        let folder = make().map_err(DriverError::Folder)?;
+        let listener = listen(folder.path()).map_err(|cause| DriverError::Socket(cause.into()))?;
+        let shared = Arc::new(Shared {
+            settings,
+            findings: Findings::new(tell),
+            processes: Mutex::default(),
+        });
+        let own = shared.clone();
+        thread::Builder::new()
+            .name("driver".into())
+            .spawn(move || accept(&own, &listener))
+            .map_err(DriverError::Socket)?;
+        Ok(Driver { shared, folder })
+    }
+
+    /// Has the command, and all that it starts, find the simulated GPU and no other.
+    pub fn equip(&self, command: &mut Command, shim: &Path) {
+        let joined = |first: Option<OsString>, second: Option<OsString>| {
+            Vec::from_iter(first.into_iter().chain(second).filter(|it| !it.is_empty()))
+                .join(":".as_ref())
+        };
+        // Last, so that a tracer sees the program's calls as they were made.
+        command.env("LD_PRELOAD", joined(env::var_os("LD_PRELOAD"), Some(shim.into())));
+        // Debian's `rocminfo` runs `lsmod`, which a container lacks.
+        command
+            .env("PATH", joined(Some(self.folder.path().join("bin").into()), env::var_os("PATH")));
+        command.env(wire::FOLDER_VARIABLE, self.folder.path());
+        // These speak of the machine's own GPUs.
+        for variable in [
+            "HSA_OVERRIDE_GFX_VERSION",
+            "ROCR_VISIBLE_DEVICES",
+            "HIP_VISIBLE_DEVICES",
+            "CUDA_VISIBLE_DEVICES",
+            "GPU_DEVICE_ORDINAL",
+        ] {
+            command.env_remove(variable);
+        }
+        // Without it, the runtime's own memory is mapped as the shim needs it.
+        command.env_remove("HSA_USERPTR_FOR_PAGED_MEM");
+        match self.shared.settings.options.checks {
+            // Each allocation then has pages of its own, with a gap after them.
+            true => {
+                command.env(wire::CHECK_VARIABLE, "1").env("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1")
+            }
+            false => command.env_remove(wire::CHECK_VARIABLE),
+        };
+    }
+
+    /// Stops all queues.
+    pub fn finish(self) -> Outcome {
+        let processes = self.shared.processes.lock().clone();
+        processes.values().for_each(|it| it.end());
+        self.shared.findings.finish()
+    }
+}
