@@ -53,7 +53,7 @@ fn calls() -> Source {
     )
 }
 
-fn devices() -> [Source; 2] {
+fn devices() -> [Source; 3] {
     let opencl = match devices::opencl_drivers().join(", ") {
         none if none.is_empty() => {
             let cause = "no driver is registered; PoCL is one for CPUs".into();
@@ -72,7 +72,20 @@ fn devices() -> [Source; 2] {
             Some("export CUDA_HOME=/path/to/the/toolkit"),
         ),
     };
-    [opencl, cuda]
+    let hip = match std::fs::File::options().read(true).write(true).open("/dev/kfd") {
+        Ok(_) => source("HIP", Ok("on by default".into()), None),
+        Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => source(
+            "HIP",
+            Err("you may not open /dev/kfd".into()),
+            Some("sudo usermod -aG render $USER"),
+        ),
+        Err(_) => source(
+            "HIP",
+            Err("AMD's driver is not loaded; `hetscope sim` can stand in for it".into()),
+            None,
+        ),
+    };
+    [opencl, cuda, hip]
 }
 
 fn samples() -> Vec<Source> {

@@ -19,7 +19,7 @@ pub struct Arguments {
     #[arg(value_name = "TRACE", num_args = 0..=2)]
     traces: Vec<PathBuf>,
 
-    /// GPU code to analyse, as `hetscope kernel` does. The trace's kernels link to it
+    /// GPU code to analyse, as `hetscope kernel` does. The trace's kernels link to it [default: the code kept with the trace]
     #[arg(long, value_name = "FILE")]
     code: Vec<PathBuf>,
 
@@ -51,14 +51,17 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
     let traces: Vec<_> = (opened.iter().zip(&arguments.traces))
         .map(|(opened, name)| TracePath { folder: opened.folder.clone(), name: name.clone() })
         .collect();
-    let with_code = traces
-        .iter()
-        .map(|it| &it.folder)
-        .filter(|it| !hetscope_kernel::Program::kept_with(it).is_empty())
-        .take(1);
-    let code =
-        arguments.code.iter().chain(with_code).map(|path| kernel::open(path, &Default::default()));
-    let extras = Extras { code: code.collect::<anyhow::Result<_>>()?, ..Extras::default() };
+    let code = arguments.code.iter().map(|path| kernel::open(path, &Default::default()));
+    let mut code = code.collect::<anyhow::Result<Vec<_>>>()?;
+    let kept = &traces[0].folder;
+    if code.is_empty() && !hetscope_kernel::Program::kept_with(kept).is_empty() {
+        // The trace is worth seeing without it.
+        code.extend(
+            kernel::open(kept, &Default::default())
+                .inspect_err(|cause| output::warn(&format!("{cause:#}"))),
+        );
+    }
+    let extras = Extras { code, ..Extras::default() };
     show(&traces, extras, &arguments.output)
 }
 

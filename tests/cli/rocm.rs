@@ -77,6 +77,9 @@ fn hip_has_its_calls_work_ranges_and_code() {
     let code = json(&sandbox, "rm work; hetscope kernel t --name 'mirror*' --json");
     assert_eq!(code.rows("kernels")[0]["lds_bytes"], 512);
     ran.says(0, &["hetscope kernel t"]);
+    sandbox
+        .run("truncate -s 100 t/code/*.co; hetscope view t --html page.html")
+        .says(0, &["warning: ", ".co", "wrote page.html"]);
 }
 
 #[test]

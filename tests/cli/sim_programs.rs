@@ -104,6 +104,21 @@ fn a_kernel_that_cannot_go_on_ends_its_program() {
 }
 
 #[test]
+fn a_bad_packet_ends_its_program() {
+    let sandbox = Sandbox::with_hsa();
+    for (mistake, says) in [
+        ("kernel", "descriptor is at 0x40"),
+        ("group", "2000 work-items"),
+        ("signal", "reaches 0x1000"),
+        ("type", "a packet of type 77"),
+    ] {
+        sandbox
+            .run(&format!("hetscope sim -- ./hsa k.co {mistake}"))
+            .says(1, &[says, "is aborted"]);
+    }
+}
+
+#[test]
 fn each_ends_with_the_other() {
     let sandbox = Sandbox::with_hip();
     sandbox

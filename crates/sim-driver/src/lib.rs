@@ -36,6 +36,8 @@ enum Fault {
     /// Its error has been told.
     #[error("the kernel cannot go on")]
     Kernel,
+    #[error("the simulator has crashed, which is a bug of hetscope's")]
+    Crash,
 }
 
 /// What came of giving a queue a turn.

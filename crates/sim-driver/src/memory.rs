@@ -138,6 +138,11 @@ impl Space {
         Ok(())
     }
 
+    /// Whether the process has ended. Otherwise this read fails.
+    pub fn is_gone(&self) -> bool {
+        matches!(self.host.read_at(&mut [0], 0), Ok(0))
+    }
+
     pub fn host_bytes(&self, address: u64, bytes: &mut [u8]) -> Result<(), Errno> {
         self.host.read_exact_at(bytes, address).map_err(|_| Errno::FAULT)
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::offset_of;
 use std::os::fd::OwnedFd;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
@@ -80,7 +81,13 @@ impl Process {
         let own = process.clone();
         let thread = thread::Builder::new()
             .name("queues".into())
-            .spawn(move || own.work(gpu))
+            .spawn(move || {
+                if let Err(fault) =
+                    catch_unwind(AssertUnwindSafe(|| own.work(gpu))).unwrap_or(Err(Fault::Crash))
+                {
+                    own.abort(&fault);
+                }
+            })
             .map_err(|_| Errno::AGAIN)?;
         process.thread.get_or_init(|| thread.thread().clone());
         Ok(process)
@@ -156,7 +163,7 @@ impl Process {
         }
     }
 
-    fn work(&self, mut gpu: Gpu) {
+    fn work(&self, mut gpu: Gpu) -> Result<(), Fault> {
         let mut last_work = Instant::now();
         while !self.is_ending.load(Ordering::Relaxed) {
             let mut queues = self.queues.lock();
@@ -164,23 +171,21 @@ impl Process {
                 self.turn(&mut gpu, queue).map(|it| most.max(it))
             });
             MutexGuard::unlock_fair(queues);
-            match turns {
-                Err(fault) => return self.abort(&fault),
-                Ok(Turn::Worked) => last_work = Instant::now(),
-                Ok(Turn::Waiting) => {
+            match turns? {
+                Turn::Worked => last_work = Instant::now(),
+                Turn::Waiting => {
                     thread::park_timeout((last_work.elapsed() / 8).clamp(NAPS[0], NAPS[1] / 8))
                 }
                 _ => thread::park_timeout((last_work.elapsed() / 8).clamp(NAPS[0], NAPS[1])),
             }
         }
+        Ok(())
     }
 
     /// The runtime would do the same, with less to say.
     fn abort(&self, fault: &Fault) {
         // The memory of a process that is ending goes before its connection does.
-        let is_gone = self.space.host_value::<u8>(self.loader.load(Ordering::Relaxed)).is_err()
-            && matches!(fault, Fault::Memory(_));
-        if !is_gone && !self.is_ending.load(Ordering::Relaxed) {
+        if !self.space.is_gone() && !self.is_ending.load(Ordering::Relaxed) {
             self.shared.findings.abort(self.pid, fault);
             _ = rustix::process::kill_process(self.pid, rustix::process::Signal::ABORT);
             // One that ignores it would wait for the GPU for ever.

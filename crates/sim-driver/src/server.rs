@@ -154,6 +154,11 @@ impl Driver {
         };
         // Last, so that a tracer sees the program's calls as they were made.
         command.env("LD_PRELOAD", joined(env::var_os("LD_PRELOAD"), Some(shim.into())));
+        // AddressSanitizer refuses to start behind any other library.
+        command.env(
+            "ASAN_OPTIONS",
+            joined(Some("verify_asan_link_order=0".into()), env::var_os("ASAN_OPTIONS")),
+        );
         // Debian's `rocminfo` runs `lsmod`, which a container lacks.
         command
             .env("PATH", joined(Some(self.folder.path().join("bin").into()), env::var_os("PATH")));
@@ -184,5 +189,70 @@ impl Driver {
         let processes = self.shared.processes.lock().clone();
         processes.values().for_each(|it| it.end());
         self.shared.findings.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hetscope_kfd::ioctl::{Allocate, CreateQueue, memory};
+    use rustix::fs::MemfdFlags;
+
+    use super::*;
+    use crate::profiling::Registers;
+
+    #[test]
+    fn random_calls_and_commands_never_panic() -> Result<(), Box<dyn std::error::Error>> {
+        const RING: u64 = 1 << 32;
+        let target = Target::named("gfx90a").ok_or("no target")?;
+        let driver = Driver::start(Settings { target, options: Default::default() }, |_| {})?;
+        let file = || {
+            rustix::fs::memfd_create(c"test", MemfdFlags::CLOEXEC)
+                .and_then(|it| rustix::fs::ftruncate(&it, 1 << 48).map(|()| it))
+        };
+        let process = Process::start(
+            driver.shared.clone(),
+            rustix::process::getpid(),
+            [file()?, file()?],
+            &Message::new_zeroed(),
+        )?;
+        // Its thread is not to abort the tests.
+        process.end();
+        process.space.allocate(&mut Allocate {
+            address: RING,
+            bytes: 4096,
+            flags: memory::WRITABLE,
+            ..Allocate::new_zeroed()
+        })?;
+        let queue = CreateQueue {
+            ring: RING,
+            ring_bytes: 1024,
+            read_pointer: RING + 2048,
+            ..CreateQueue::new_zeroed()
+        };
+        let (mut random, mut registers, mut done) =
+            (fastrand::Rng::with_seed(1), Registers::new(target).ok_or("no registers")?, [0; 3]);
+        for _ in 0..4000 {
+            let mut words = [0; 16].map(|_| {
+                [0, 1, random.u32(..20), random.u32(..2048), u32::MAX, random.u32(..)]
+                    [random.usize(..6)]
+            });
+            let mut message = Message::new(random.u32(..0x28), words.as_bytes());
+            if message.number != hetscope_kfd::ioctl::WAIT_EVENTS
+                && message.number != hetscope_kfd::ioctl::FREE_MEMORY
+            {
+                done[0] += u32::from(ioctls::answer(&process, &mut message).is_ok());
+            }
+            process.space.put(RING, &words)?;
+            process.space.put(queue.read_pointer, &0_u64)?;
+            done[1] += u32::from(crate::copies::turn(&process, &queue, 16).is_ok());
+            let length = random.u32(..7);
+            words[0] = 3 << 30
+                | length << 16
+                | [0x23, 0x37, 0x3c, 0x40, 0x58, 0x76, 0x79][random.usize(..7)] << 8;
+            done[2] +=
+                u32::from(registers.run(&process.space, &words[..length as usize + 2]).is_ok());
+        }
+        assert!(done.iter().all(|it| (100..3900).contains(it)), "{done:?}");
+        Ok(())
     }
 }

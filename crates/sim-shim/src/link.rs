@@ -113,9 +113,10 @@ impl Link {
             &mut Message::new(wire::HELLO, loader.as_bytes()),
             &[device.as_fd(), memory.as_fd()],
         )?;
-        // SAFETY: the handler only closes a descriptor.
-        AT_FORK
-            .call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(leave_to_parent)) });
+        AT_FORK.call_once(|| {
+            // SAFETY: the handler only closes a descriptor.
+            unsafe { libc::pthread_atfork(None, None, Some(leave_to_parent)) };
+        });
         let link: &Link = Box::leak(Box::new(Link { device, lifeline, idle: Mutex::default() }));
         LINK.store(ptr::from_ref(link).cast_mut(), Ordering::Release);
         Ok(link)

@@ -173,3 +173,45 @@ impl Encoder {
         self.bytes.drain(..whole).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With no code object, the decoder counts each step as one that it cannot place.
+    #[test]
+    fn any_waves_decode_to_their_steps() -> std::io::Result<()> {
+        const MOVES: [u32; 2] = [0x7e00_0280, 0x7e02_0301];
+        let mut random = fastrand::Rng::with_seed(1);
+        for target in
+            ["gfx90a", "gfx1030", "gfx1100"].into_iter().filter_map(Target::named).cycle().take(60)
+        {
+            let (unit, is_gfx9) = (random.u32(..8), target.family == Family::Gfx9);
+            let (mut encoder, waves, mut steps) =
+                (Encoder::new(target, unit, random.u32(..4)), random.u64(1..20), 0);
+            let mut bytes = if is_gfx9 {
+                (0x11 | 4 << 13 | u64::from(unit) << 20).to_le_bytes().into()
+            } else {
+                Vec::new()
+            };
+            for _ in 0..waves {
+                let addresses =
+                    Vec::from_iter((0..random.u64(2..300)).map(|index| 0x1000 + 4 * index));
+                steps += addresses.len() as u64;
+                encoder.mark(random.u32(..));
+                encoder.wave(64, &addresses, |address, code| {
+                    code[..4].copy_from_slice(&MOVES[address as usize / 4 % 2].to_le_bytes())
+                });
+                bytes.extend(encoder.take(false));
+            }
+            bytes.extend(encoder.take(true));
+            let mut map = memmap2::MmapMut::map_anon(bytes.len())?;
+            map.copy_from_slice(&bytes);
+            let outcome =
+                crate::stream::decode(&map.make_read_only()?, &|_| None, 0).map(|it| it.outcome);
+            let found = outcome.map(|it| (it.waves, it.unplaced, it.unfinished, it.is_cut));
+            assert_eq!(found, Some((waves, steps, 0, false)), "{}", target.name);
+        }
+        Ok(())
+    }
+}

@@ -4,6 +4,7 @@
 #include <hsa/hsa_ext_amd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define HSA(call) ((call) == HSA_STATUS_SUCCESS ? (void)0 : (printf("wrong at line %d\n", __LINE__), exit(9)))
 
@@ -42,7 +43,8 @@ static uint64_t load(const char *path) {
     return kernel;
 }
 
-static void once(const char *path) {
+/* A `mistake` spoils the packets. */
+static void once(const char *path, const char *mistake) {
     hsa_queue_t *queue;
     hsa_signal_t done;
     int *host, *device;
@@ -66,7 +68,11 @@ static void once(const char *path) {
         hsa_kernel_dispatch_packet_t *packet = (hsa_kernel_dispatch_packet_t *)queue->base_address + index;
         *packet = (hsa_kernel_dispatch_packet_t){HSA_PACKET_TYPE_INVALID, 1, 64, 1, 1, 0, 64, 1, 1};
         packet->kernel_object = kernel, packet->kernarg_address = host + 64, packet->completion_signal = done;
-        __atomic_store_n(&packet->header, HSA_PACKET_TYPE_KERNEL_DISPATCH | 1 << 8 | 2 << 9 | 2 << 11, __ATOMIC_RELEASE);
+        if (!strcmp(mistake, "kernel")) packet->kernel_object = 64;
+        if (!strcmp(mistake, "group")) packet->workgroup_size_x = 2000;
+        if (!strcmp(mistake, "signal")) packet->completion_signal.handle = 4096;
+        int type = strcmp(mistake, "type") ? HSA_PACKET_TYPE_KERNEL_DISPATCH : 77;
+        __atomic_store_n(&packet->header, type | 1 << 8 | 2 << 9 | 2 << 11, __ATOMIC_RELEASE);
         hsa_signal_store_screlease(queue->doorbell_signal, index); /* ring */
     }
     await(done);
@@ -80,6 +86,5 @@ static void once(const char *path) {
 }
 
 int main(int count, char **arguments) {
-    once(arguments[1]);
-    once(arguments[1]);
+    for (int i = 0; i < 2; i++) once(arguments[1], count > 2 ? arguments[2] : "");
 }

@@ -18,7 +18,7 @@ int main(int, char **arguments) {
         best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
         if (hipDeviceSynchronize() != hipSuccess) return 1;
     }
-    printf("ns=%.1f\n", best.count() / each);
+    printf("ns %.1f\n", best.count() / each);
     sleep(atoi(arguments[2]));
     return hipDeviceSynchronize();
 }

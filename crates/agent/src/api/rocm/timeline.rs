@@ -113,11 +113,10 @@ impl Timeline {
     }
 
     pub fn destroy_signals(&mut self, runtime: &Runtime, others: Vec<usize>) {
-        // SAFETY: they are the agent's, and no work has them.
-        self.spare_signals
-            .iter()
-            .chain(&others)
-            .for_each(|&it| _ = unsafe { runtime.call(SIGNAL_DESTROY, [it]) });
+        for &signal in self.spare_signals.iter().chain(&others) {
+            // SAFETY: it is the agent's, and no work has it.
+            unsafe { runtime.call(SIGNAL_DESTROY, [signal]) };
+        }
         state().missing.untimed.fetch_add(state().missing.under_way.swap(0, Relaxed), Relaxed);
         (self.under_way, self.borrowed, self.spare_signals) = Default::default();
     }
