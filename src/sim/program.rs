@@ -7,6 +7,7 @@ use std::process::{Command, ExitCode};
 use anyhow::Context;
 use hetscope_record::Signals;
 use hetscope_sim_driver::{Driver, Notice, Outcome, Settings};
+use rustix::process::Signal;
 
 use super::Arguments;
 use crate::{kernel, output, text};
@@ -44,10 +45,7 @@ fn conclude(arguments: &Arguments, outcome: Outcome, is_shown: bool) -> anyhow::
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     if outcome.launches == 0 && outcome.report.errors.is_empty() && (is_shown || arguments.check) {
-        output::warn(&format!(
-            "no kernel ran; a HIP program must be built with --offload-arch={}, or give its target with --gpu",
-            arguments.target().name
-        ));
+        output::warn("no kernel of the program's own ran to its end");
     } else if arguments.check
         && outcome.report.errors.is_empty()
         && !outcome.has_aborted
@@ -92,6 +90,14 @@ pub fn run(arguments: &Arguments, program: &Path) -> anyhow::Result<ExitCode> {
             "{} was ended by signal {signal}, so the simulator ends too",
             program.display()
         ));
+        if outcome.launches == 0
+            && [Signal::ABORT, Signal::SEGV].iter().any(|it| it.as_raw() == signal)
+        {
+            let target = arguments.target().name;
+            output::warn(&format!(
+                "it ran no kernel; if HIP failed, build with --offload-arch={target} and a ROCm that knows {target}, or choose another --gpu"
+            ));
+        }
     }
     conclude(arguments, outcome, is_shown)?;
     if has_aborted || (has_errors && status.success()) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::harness::{HIP_TARGETS, Ran, Report, Sandbox, in_hip, marked};
+use crate::harness::{HIP_TARGETS, Mpi, Ran, Report, Sandbox, in_hip, marked};
 
 const SIMULATED: &str = "the GPU is simulated";
 
@@ -90,6 +90,26 @@ fn no_launch_is_lost_among_threads_and_streams() {
         ("ok\n", &5000.into())
     );
     assert!(!report.warnings().contains("missing"), "{}", report.warnings());
+}
+
+#[test]
+fn ranks_share_a_trace_in_any_order_of_the_commands() {
+    let (sandbox, launcher) = (Sandbox::with_hip(), Mpi::OpenMpi.run(2));
+    let (record, sim) =
+        ("hetscope record -q --sample off --counters SQ_WAVES -o t --", "hetscope sim --");
+    for command in [
+        format!("{launcher} {record} {sim}"),
+        format!("{record} {launcher} {sim}"),
+        format!("{record} {sim} {launcher}"),
+    ] {
+        sandbox.ok(&format!("rm -rf t; {command} ./work usual"));
+        assert_eq!(sandbox.report("t").kernel("add(int*, int, int)")["launches"], 6, "{command}");
+        assert_eq!(
+            named(&json(&sandbox, "hetscope counters t --json"), "add")["launches"],
+            6,
+            "{command}"
+        );
+    }
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn checks_know_each_allocation() {
     for target in HIP_TARGETS {
         let check =
             |case| sandbox.run(&format!("hetscope sim --check --gpu {target} -- ./work {case}"));
-        for case in ["usual", "memory", "scratch", "print"] {
+        for case in ["usual", "memory", "scratch", "print", "idioms"] {
             check(case).says(0, &["the checks found no error"]);
         }
         check("overrun").says(
@@ -68,14 +68,16 @@ fn checks_know_each_allocation() {
                 "has 4,000 bytes",
             ],
         );
+        check("racy").says(1, &[&in_hip("sum"), "in a race"]);
         check("freed").says(1, &[&in_hip("add"), "has been freed"]);
         check("unwritten")
             .says(1, &[&in_hip("branch"), "work-item 10 ", "uninitialised", "54 times"]);
     }
     sandbox.ok("hetscope sim -- ./work overrun");
+    sandbox.run("hetscope sim --check -- true").says(0, &["no kernel of the program's own"]);
     sandbox
-        .run("hetscope sim --check -- true")
-        .says(0, &["no kernel ran", "--offload-arch=gfx90a"]);
+        .run("hetscope sim --gpu gfx942 -- ./work usual || exit 1")
+        .says(1, &["--offload-arch=gfx942"]);
 }
 
 #[test]

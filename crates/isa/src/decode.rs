@@ -66,6 +66,25 @@ impl Decoder {
     #[inline]
     pub fn decode(&self, code: &[u8]) -> Option<Instruction<'_>> {
         let encoding = Encoding::new(code);
+        self.decode_exactly(encoding)
+            .or_else(|| self.decode_old_permute(encoding))
+            .filter(|it| it.size() <= code.len())
+    }
+
+    /// For each flag of `v_permlane16_b32` and its twin, LLVM 15 also sets two bits that later versions refuse.
+    #[cold]
+    fn decode_old_permute(&self, mut encoding: Encoding) -> Option<Instruction<'_>> {
+        for operand in 0..2 {
+            let [flag, others] = [1 << 11, 1 << 8 | 1 << 61].map(|it: u128| it << operand);
+            if encoding.low & (flag | others) == flag | others {
+                encoding.low &= !others;
+            }
+        }
+        self.decode_exactly(encoding).filter(|it| it.name.starts_with("v_permlane"))
+    }
+
+    #[inline]
+    fn decode_exactly(&self, encoding: Encoding) -> Option<Instruction<'_>> {
         self.candidates[(encoding.at(0) >> LEADING) as usize]
             .iter()
             .find_map(|&index| {
@@ -78,7 +97,6 @@ impl Decoder {
                 instruction.checked().transpose()
             })?
             .ok()
-            .filter(|it| it.size() <= code.len())
     }
 
     /// Each instruction with its offset. One that is unknown takes four bytes.

@@ -110,7 +110,7 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     let path = program::find(name)?;
     let library = agent::install("libhetscope-agent", run.agent)?;
     let modules: Vec<_> = run.modules.iter().map(|api| api.name().to_owned()).collect();
-    let job = Job::around_us().filter(|_| !program::is_launcher(name));
+    let job = Job::around_us().filter(|_| !program::launches(&run.command));
     let manifest = Manifest { focus: run.focus.clone(), ..manifest(&run.command, &modules) };
     let folder = Folder::claim(options, &run.command, job, &manifest)?;
     let mut obstacles = program::Obstacles::default();

@@ -31,6 +31,16 @@ pub fn is_launcher(name: &OsStr) -> bool {
     runtime::is_launcher(name.as_bytes())
 }
 
+/// Whether the command starts ranks of its own. The simulator only does if its program does.
+pub fn launches(command: &[OsString]) -> bool {
+    match command {
+        [_, word, rest @ ..] if word == "sim" && is_launcher(&command[0]) => {
+            rest.splitn(2, |it| it == "--").nth(1).is_some_and(launches)
+        }
+        _ => command.first().is_some_and(|it| is_launcher(it)),
+    }
+}
+
 /// The name of the program that matters: for a launcher, the one that it starts.
 pub fn main_name(command: &[OsString]) -> &OsStr {
     let is_program = |word: &&OsString| {

@@ -51,6 +51,21 @@ __global__ void insist(int n) { assert(n < 0); /* assert */ }
 __global__ void branch(int *values) { if (values[threadIdx.x] == 7) values[64] = 1; /* branch */ }
 __global__ void await(volatile int *flag) { while (!*flag) __builtin_amdgcn_s_sleep(1); /* await */ }
 
+struct Padded { char tag; double value; };
+
+// The sum and the maximum are loops of compare-and-swap on some targets.
+__global__ void gather(Padded *all, bool waits) {
+    __shared__ double sum;
+    __shared__ float most;
+    if (!threadIdx.x) sum = most = 0;
+    int odd = __syncthreads_count(threadIdx.x % 2);
+    atomicAdd(&sum, double(threadIdx.x));
+    atomicMax(&most, float(threadIdx.x));
+    if (waits) __syncthreads();
+    all[threadIdx.x].tag = odd, all[threadIdx.x].value = sum + most; /* sum */
+}
+__global__ void duplicate(Padded *all) { all[threadIdx.x + 128] = all[threadIdx.x]; }
+
 __device__ int table[4];
 
 static int *zeros(int n = N) {
@@ -171,6 +186,14 @@ int main(int, char **arguments) {
     if (name == "atomics") atomics();
     if (name == "scratch") scratch();
     if (name == "streams") streams();
+    if (name == "idioms" || name == "racy") {
+        Padded *all, last;
+        HIP(hipMalloc(&all, 256 * sizeof last));
+        gather<<<1, 128>>>(all, name == "idioms");
+        duplicate<<<1, 128>>>(all);
+        HIP(hipMemcpy(&last, all + 255, sizeof last, hipMemcpyDeviceToHost));
+        REQUIRE(name == "racy" || (last.tag == 64 && last.value == 127 * 64 + 127));
+    }
     if (name == "long") mirror<<<100, 128>>>(zeros(12800));
     if (name == "print") greet<<<1, 2>>>(2);
     if (name == "overrun") add<<<4, 256>>>(zeros(), 1, N + 1);

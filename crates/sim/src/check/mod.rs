@@ -7,7 +7,7 @@ mod undefined;
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::races::Shadow;
 pub use self::undefined::{Flow, Undefined};
@@ -74,7 +74,11 @@ pub struct Finding {
 type Key = (Discriminant<Problem>, u64, u64, (u64, bool));
 
 #[derive(Default)]
-pub struct Findings(FxHashMap<Key, (u64, Finding)>);
+pub struct Findings {
+    all: FxHashMap<Key, (u64, Finding)>,
+    /// The instructions that read what a compare-and-swap expects. They do not race with atomics.
+    guesses: FxHashSet<u64>,
+}
 
 impl Findings {
     /// Keeps the first by group and then by `moment`, whichever thread ran it.
@@ -85,8 +89,8 @@ impl Findings {
         };
         let Witness { pc, calls, .. } = &finding.witness;
         let key = (discriminant(&finding.problem), *pc, calls.last().copied().unwrap_or(0), other);
-        let Some(first) = self.0.get_mut(&key) else {
-            return drop(self.0.insert(key, (moment, finding)));
+        let Some(first) = self.all.get_mut(&key) else {
+            return drop(self.all.insert(key, (moment, finding)));
         };
         let count = first.1.count + finding.count;
         if (finding.group, moment) < (first.1.group, first.0) {
@@ -97,8 +101,20 @@ impl Findings {
 
     pub fn merge<'a>(parts: impl Iterator<Item = &'a Findings>) -> Vec<Finding> {
         let mut all = Findings::default();
-        parts.flat_map(|it| it.0.values()).for_each(|(moment, it)| all.add(*moment, it.clone()));
-        let mut all = Vec::from_iter(all.0.into_values());
+        for part in parts {
+            part.all.values().for_each(|(moment, it)| all.add(*moment, it.clone()));
+            all.guesses.extend(&part.guesses);
+        }
+        let is_guess = |it: &Finding| match &it.problem {
+            Problem::Race { intent: Intent::Read, other_intent: Intent::Atomic, .. } => {
+                all.guesses.contains(&it.witness.pc)
+            }
+            Problem::Race { intent: Intent::Atomic, other_intent: Intent::Read, other, .. } => {
+                all.guesses.contains(&other.pc)
+            }
+            _ => false,
+        };
+        let mut all = Vec::from_iter(all.all.into_values().filter(|it| !is_guess(&it.1)));
         all.sort_by_key(|(moment, it)| (it.group, *moment));
         all.into_iter().map(|it| it.1).collect()
     }

@@ -32,6 +32,8 @@ struct Cell {
 #[derive(Clone, Default)]
 pub struct Shadow {
     cells: Vec<Cell>,
+    /// By work-item, the offset and the instruction of its last read since a barrier.
+    last_reads: Vec<Option<(u64, u64)>>,
     /// Counts the barriers.
     epoch: u32,
     /// Puts the group's findings in order.
@@ -42,11 +44,13 @@ impl Shadow {
     pub fn reset(&mut self, bytes: usize) {
         self.cells.clear();
         self.cells.resize(bytes, Cell::default());
+        self.last_reads.clear();
         (self.epoch, self.notes) = (0, 0);
     }
 
     pub(super) fn pass_barrier(&mut self) {
         self.epoch = self.epoch.wrapping_add(1);
+        self.last_reads.clear();
     }
 
     pub(super) fn is_undefined(&self, offset: usize, bytes: usize) -> bool {
@@ -55,6 +59,18 @@ impl Shadow {
 }
 
 impl Checker<'_> {
+    /// Called for a compare-and-swap. A loop of those starts from a plain read, whose value it only tries.
+    pub fn compare(&mut self, access: &Access, wave: &Wave) {
+        let last = |lane| {
+            self.shadow
+                .last_reads
+                .get(wave.item(lane) as usize)
+                .copied()?
+                .filter(|it| it.0 == access.address(lane))
+        };
+        self.findings.guesses.extend(lanes(access.mask).filter_map(last).map(|it| it.1));
+    }
+
     /// Called before the access. `is_kept` tells whether a lane writes what its byte already holds or,
     /// if a lower lane writes there too, the same as that.
     pub fn watch(
@@ -70,6 +86,11 @@ impl Checker<'_> {
         for lane in lanes(access.mask) {
             let (item, start, mut found) = (wave.item(lane), access.address(lane) as usize, None);
             let me = User(number.wrapping_add(1) << ITEM_BITS | item);
+            if intent == Intent::Read {
+                let reads = &mut self.shadow.last_reads;
+                reads.resize(reads.len().max(item as usize + 1), None);
+                reads[item as usize] = Some((start as u64, pc));
+            }
             let is_far = |user: User| user.item() >> shift != item >> shift;
             // Even in lockstep, it is open which lane's write wins.
             let is_rival = |user: User| {

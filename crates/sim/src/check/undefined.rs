@@ -179,9 +179,10 @@ impl Checker<'_> {
             let (address, bytes) =
                 (|lane: usize| access.address(lane) + 4 * word, access.bytes.min(4));
             let mut is_undefined = |lane: usize| match access.space {
+                // All that a lane loads at once counts together, or copying a structure would use its padding.
                 Space::Global => view
-                    .allocation(address(lane))
-                    .is_some_and(|it| it.is_undefined(address(lane), bytes.into())),
+                    .allocation(access.address(lane))
+                    .is_some_and(|it| it.is_undefined(access.address(lane), access.bytes.into())),
                 Space::Lds => self.shadow.is_undefined(address(lane) as usize, bytes as usize),
                 Space::Private => {
                     Undefined::private(lane, address(lane), bytes.into()).all(|(index, bits)| {

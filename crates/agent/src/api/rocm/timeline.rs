@@ -85,7 +85,7 @@ impl Missing {
         for (count, reason) in reasons {
             if let count @ 1.. = count.load(Relaxed) {
                 device::notice(format_args!(
-                    "{count} kernels or transfers of AMD GPUs are missing: {reason}"
+                    "kernels or transfers of AMD GPUs are missing, {count} in all: {reason}"
                 ));
             }
         }

@@ -194,6 +194,9 @@ impl Context<'_> {
             checker.store(&access, None, self.wave, self.view, self.pc);
             if access.space == Space::Lds {
                 checker.watch(&access, self.wave, (self.pc, self.number), |_, _| false);
+                if update.compares {
+                    checker.compare(&access, self.wave);
+                }
             }
         }
         let bytes = access.bytes as usize;

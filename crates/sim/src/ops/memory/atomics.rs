@@ -14,6 +14,8 @@ pub struct Update {
     pub bytes: u32,
     /// The old value does not matter to the new one.
     pub replaces: bool,
+    /// It is a compare-and-swap.
+    pub compares: bool,
 }
 
 fn single(bits: u64) -> f32 {
@@ -99,6 +101,7 @@ impl Update {
         Some(Update {
             change,
             bytes: if is_wide { 8 } else { 4 },
+            compares: stem.starts_with("cmp"),
             replaces: stem == "swap" || stem.ends_with("xchg"),
         })
     }
