@@ -56,7 +56,7 @@ fn the_agent_exports_only_what_it_stands_in_for() {
         let starts = [
             "MPI_",
             "MPIX_",
-            "cupti",
+            "cupti", "hip", "hsa_", "roctx", "OnLoad", "OnUnload",
             "InitializeInjection",
             "ompt_start_tool",
             "eztrace_",
