@@ -9,12 +9,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 /// Each one's folder in `crates`, and its file.
-const LIBRARIES: [(&str, &str); 3] = [
+const LIBRARIES: [(&str, &str); 4] = [
     ("agent", "libhetscope-agent.so"),
     ("aqlprofile-capi", "libhsa-amd-aqlprofile64.so.1"),
+    ("dbgapi-capi", "librocm-dbgapi.so.0"),
     ("sim-shim", "libhetscope-sim.so"),
 ];
-const THEIR_CRATES: [&str; 4] = ["aqlprofile", "kfd", "names", "trace"];
+const THEIR_CRATES: [&str; 6] = ["aqlprofile", "dbgapi", "isa", "kfd", "names", "trace"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     for folder in LIBRARIES.iter().map(|it| it.0).chain(THEIR_CRATES) {
@@ -28,14 +29,19 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Beside the profiles' folders, so that checking, testing and releasing share one build.
     let build = out.ancestors().nth(4).unwrap_or(&out).join("agent-build");
 
-    let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.args(["build", "--locked", "--profile", "agent"]);
-    cargo.args(LIBRARIES.map(|(folder, _)| format!("--package=hetscope-{folder}")));
-    cargo.args(["--target", &target]).arg("--target-dir").arg(&build);
-    for variable in ["RUSTC_WORKSPACE_WRAPPER", "RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"] {
-        cargo.env_remove(variable);
+    // Apart, since the features that the debugger's library asks of shared crates would break those that are preloaded.
+    for is_debuggers in [false, true] {
+        let folders =
+            LIBRARIES.iter().map(|it| it.0).filter(|it| it.starts_with("dbgapi") == is_debuggers);
+        let mut cargo = Command::new(env::var("CARGO")?);
+        cargo.args(["build", "--locked", "--profile", "agent"]);
+        cargo.args(folders.map(|folder| format!("--package=hetscope-{folder}")));
+        cargo.args(["--target", &target]).arg("--target-dir").arg(&build);
+        for variable in ["RUSTC_WORKSPACE_WRAPPER", "RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"] {
+            cargo.env_remove(variable);
+        }
+        run(cargo)?;
     }
-    run(cargo)?;
 
     for (folder, file) in LIBRARIES {
         let archive = format!("agent/libhetscope_{}.a", folder.replace('-', "_"));
@@ -51,6 +57,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             "-static-libgcc",
             "-Wl,--as-needed",
             "-ldl",
+            "-lm",
             "-lpthread",
         ]);
         run(link)?;

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Context;
 use hetscope_record::Signals;
-use hetscope_sim_driver::{Driver, Notice, Outcome, Settings};
+use hetscope_sim_driver::{Driver, Notice, Outcome, Settings, USUAL_UNITS};
 use rustix::process::Signal;
 
 use super::Arguments;
@@ -70,7 +70,8 @@ pub fn run(arguments: &Arguments, program: &Path) -> anyhow::Result<ExitCode> {
     // Before any thread starts, so that all have the signals blocked.
     let signals = Signals::take_over();
     let options = arguments.options(is_shown || arguments.output.is_some());
-    let driver = Driver::start(Settings { target: arguments.target(), options }, tell)?;
+    let driver =
+        Driver::start(Settings { target: arguments.target(), units: USUAL_UNITS, options }, tell)?;
     let mut command = Command::new(program);
     driver.equip(command.args(&arguments.rest[1..]), &shim);
     let child = match signals.spawn(&mut command) {

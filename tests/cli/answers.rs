@@ -134,7 +134,10 @@ fn recording_that_distorts_the_run_names_the_option_that_helps() {
     let sandbox = Sandbox::with("locks.c");
     sandbox.run("hetscope record -o t -- ./locks 5000000").says(
         0,
-        &["warning: recording distorted the run", "`-t mpi,posixio,opencl,cuda,hip,hsa,openmp,compiler`"],
+        &[
+            "warning: recording distorted the run",
+            "`-t mpi,posixio,opencl,cuda,hip,hsa,openmp,compiler`",
+        ],
     );
 }
 

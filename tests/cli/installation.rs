@@ -56,7 +56,12 @@ fn the_agent_exports_only_what_it_stands_in_for() {
         let starts = [
             "MPI_",
             "MPIX_",
-            "cupti", "hip", "hsa_", "roctx", "OnLoad", "OnUnload",
+            "cupti",
+            "hip",
+            "hsa_",
+            "roctx",
+            "OnLoad",
+            "OnUnload",
             "InitializeInjection",
             "ompt_start_tool",
             "eztrace_",

@@ -27,6 +27,7 @@ pub const SET_CU_MASK: u32 = 0x1a;
 pub const SET_XNACK_MODE: u32 = 0x21;
 pub const AVAILABLE_MEMORY: u32 = 0x23;
 pub const RUNTIME_ENABLE: u32 = 0x25;
+pub const DEBUG: u32 = 0x26;
 
 /// Flags of [`Allocate`].
 pub mod memory {
@@ -38,9 +39,13 @@ pub mod memory {
     pub const WRITABLE: u32 = 1 << 31;
 }
 
+pub const PM4_QUEUE: u32 = 0;
 pub const COPY_QUEUE: u32 = 1;
 pub const AQL_QUEUE: u32 = 2;
 pub const LINK_COPY_QUEUE: u32 = 3;
+
+/// In the mode of [`RuntimeEnable`].
+pub const ENABLES: u32 = 1;
 
 pub const SIGNAL_EVENT: u32 = 0;
 pub const DEBUG_EVENT: u32 = 5;
@@ -53,7 +58,8 @@ crate::layouts! {
     Version { major: u32, minor: u32 }
     CreateQueue {
         ring: u64, write_pointer: u64, read_pointer: u64, doorbell_offset: u64, ring_bytes: u32, gpu: u32,
-        kind: u32, percentage: u32, priority: u32, id: u32,
+        kind: u32, percentage: u32, priority: u32, id: u32, end_buffer: [u64; 2], save_area: u64, save_bytes: u32,
+        stack_bytes: u32,
     }
     UpdateQueue { ring: u64, id: u32, ring_bytes: u32, percentage: u32, priority: u32 }
     Clocks { gpu: u64, cpu: u64, system: u64, system_hertz: u64 }

@@ -4,6 +4,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod context;
+pub mod debug;
 pub mod ioctl;
 pub mod loader;
 pub mod queue;

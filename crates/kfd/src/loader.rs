@@ -1,14 +1,54 @@
 //! The runtime's list of loaded code objects, which it keeps for debuggers as `ld.so` keeps its own.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
+use zerocopy::FromBytes;
+
+/// The list is in memory that the program may have overwritten.
+const MOST_LINKS: usize = 1 << 16;
+const MOST_NAME_BYTES: u64 = 16 << 10;
+const MOST_OBJECT_BYTES: u64 = 2 << 30;
+
+/// Fills the bytes from an address of the process, and says whether all were there.
+pub trait Peek: Fn(u64, &mut [u8]) -> bool {}
+impl<T: Fn(u64, &mut [u8]) -> bool> Peek for T {}
+
 crate::layouts! {
-    /// The start of `r_debug`.
-    List { version: u64, first: u64 }
+    /// The start of `r_debug`. Its version is the trap handler's, and the loader calls `hook` around each change.
+    List { version: u32, pad: u32, first: u64, hook: u64, is_changing: u32, pad2: u32 }
     /// The start of `link_map`. `name` points to a [`Source`] as text.
     Link { load: u64, name: u64, dynamic: u64, next: u64 }
+}
+
+impl List {
+    pub fn links(&self, peek: impl Peek) -> impl Iterator<Item = Link> {
+        let link = move |address: u64| {
+            let mut bytes = [0; size_of::<Link>()];
+            Link::read_from_bytes((address != 0 && peek(address, &mut bytes)).then_some(&bytes)?)
+                .ok()
+        };
+        std::iter::successors(link(self.first), move |it| link(it.next)).take(MOST_LINKS)
+    }
+}
+
+impl Link {
+    pub fn uri(&self, peek: impl Peek) -> Option<String> {
+        let mut text = Vec::new();
+        // In aligned pieces, of which none reaches into a page that is missing.
+        for address in (self.name & !63..self.name.saturating_add(MOST_NAME_BYTES)).step_by(64) {
+            let mut piece = [0; 64];
+            peek(address, &mut piece).then_some(())?;
+            text.extend(&piece[self.name.saturating_sub(address) as usize..]);
+            if let Ok(text) = CStr::from_bytes_until_nul(&text) {
+                return Some(text.to_string_lossy().into());
+            }
+        }
+        None
+    }
 }
 
 /// Where a code object came from, as "Loaded Code Object Path Uniform Resource Identifier" of LLVM's
@@ -48,6 +88,19 @@ impl Source {
             }
         }
         (source.file.is_some() || source.bytes.is_some()).then_some(source)
+    }
+
+    pub fn read(&self, peek: impl Peek) -> Option<Vec<u8>> {
+        let most = self.bytes.unwrap_or(u64::MAX).min(MOST_OBJECT_BYTES);
+        let Some(path) = &self.file else {
+            let mut object = vec![0; most as usize];
+            return peek(self.offset, &mut object).then_some(object);
+        };
+        let (mut file, mut object) = (File::open(path).ok()?, Vec::new());
+        file.seek(SeekFrom::Start(self.offset))
+            .and_then(|_| file.take(most).read_to_end(&mut object))
+            .ok()?;
+        Some(object)
     }
 }
 

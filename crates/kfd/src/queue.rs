@@ -22,9 +22,11 @@ pub mod packet {
 
 /// Offsets in `amd_queue_t`.
 pub mod field {
+    pub const WRITE_INDEX: u64 = 0x38;
     pub const READ_INDEX: u64 = 0x80;
     pub const SCRATCH_RING: u64 = 0x8c;
     pub const SCRATCH_BUFFER: u64 = 0x90;
+    pub const SCRATCH_ADDRESS: u64 = 0xa0;
     pub const PROPERTIES: u64 = 0xb4;
     pub const INACTIVE_SIGNAL: u64 = 0xc0;
 }
@@ -45,6 +47,12 @@ crate::layouts! {
     Signal { kind: u64, value: i64, mailbox: u64, event: u32, pad: u32, start: u64, end: u64 }
     Barrier { header: u16, pad: [u16; 3], signals: [u64; 5], unused: u64, completion_signal: u64 }
     ValueBarrier { header: u64, signal: u64, value: i64, mask: i64, condition: u32, pad: u32 }
+}
+
+/// The id of the packet in a slot of the ring, if it is among those from `read` up to `write`.
+pub fn packet_id(slot: u64, slots: u64, read: u64, write: u64) -> Option<u64> {
+    let ahead = (slot + slots - read.checked_rem(slots)?) % slots;
+    read.checked_add(ahead).filter(|&id| slot < slots && id < write)
 }
 
 /// HSA's packet that dispatches a kernel.
@@ -80,5 +88,31 @@ impl Dispatch {
         let id = [number % wide, number / wide % high, number / wide / high].map(|it| it as u32);
         let size = |axis: usize| u32::from(self.group[axis]);
         (id, [0, 1, 2].map(|axis| size(axis).min(self.grid[axis] - id[axis] * size(axis))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::packet_id;
+
+    #[test]
+    fn each_live_packet_is_found_at_every_position_and_fill_of_the_ring() {
+        for slots in [1, 2, 16, 64] {
+            for read in
+                (0..3 * slots).chain((1 << 32) - slots..(1 << 32) + slots).chain([u64::MAX - slots])
+            {
+                for write in read..=read + slots {
+                    let found = Vec::from_iter(
+                        (0..slots + 2).map(|slot| packet_id(slot, slots, read, write)),
+                    );
+                    let live = Vec::from_iter(
+                        (0..slots + 2).map(|slot| (read..write).find(|id| id % slots == slot)),
+                    );
+                    assert_eq!(found, live, "{slots} slots, from {read} to {write}");
+                }
+            }
+        }
+        assert_eq!(packet_id(4, 16, 21, 37), Some(36));
+        assert_eq!(packet_id(0, 0, 0, 1), None);
     }
 }

@@ -18,8 +18,11 @@ pub const FREED: u32 = 0x102;
 pub const ARGUMENT_BYTES: usize = 128;
 
 crate::layouts! {
-    /// In an answer, `number` is zero or an `errno`.
-    Message { number: u32, pad: u32, arguments: [u8; ARGUMENT_BYTES] }
+    /// In an answer, `number` is zero or an `errno`, and `result` is what the ioctl returns.
+    Message { number: u32, result: u32, arguments: [u8; ARGUMENT_BYTES] }
+    /// The answer to mapping memory. Memory that the host cannot reach is to be mapped there again, since a
+    /// debugger reaches it through that mapping, and the runtime's is a private one.
+    Mapped { call: crate::ioctl::MapMemory, hidden_bytes: u64, is_debugged: u64 }
 }
 
 impl Message {
@@ -27,7 +30,7 @@ impl Message {
     pub fn new(number: u32, given: &[u8]) -> Message {
         let mut arguments = [0; ARGUMENT_BYTES];
         arguments.iter_mut().zip(given).for_each(|(to, from)| *to = *from);
-        Message { number, pad: 0, arguments }
+        Message { number, result: 0, arguments }
     }
 }
 

@@ -104,7 +104,13 @@ impl Prepared {
             packet_address: place::PACKET,
             queue_address: place::QUEUE,
             dispatch_id: 0,
-            scratch: Scratch { address: place::SCRATCH, wave_bytes, slots, is_zeroed: true },
+            scratch: Scratch {
+                address: place::SCRATCH,
+                wave_bytes,
+                slot_bytes: wave_bytes,
+                slots,
+                is_zeroed: true,
+            },
             lds_gaps: arguments.lds_gaps,
         };
         let modules = Modules(vec![Arc::new(Module::new(kernel.object().into(), place::CODE))]);

@@ -2,15 +2,16 @@
 
 use std::mem::offset_of;
 
-use hetscope_isa::Family;
+use hetscope_kfd::context::Generation;
 use hetscope_kfd::ioctl::CreateQueue;
 use hetscope_kfd::queue::{
     Barrier, PACKET_BYTES, PROFILES, Signal, USES_SCRATCH_ONCE, ValueBarrier, complaint, field,
     packet,
 };
-use hetscope_sim::{Dispatch, Launch, Options, Packet, Progress, Scratch, StartError};
+use hetscope_sim::{Debugging, Dispatch, Launch, Options, Packet, Progress, Scratch, StartError};
 use zerocopy::{IntoBytes, transmute};
 
+use crate::debug::{SaveArea, Saved};
 use crate::loaded::Code;
 use crate::memory::Space;
 use crate::process::{Gpu, Process};
@@ -22,19 +23,22 @@ const MOST_COMMAND_WORDS: u32 = (1 << 20) - 1;
 
 #[derive(Default)]
 pub struct Aql {
-    running: Option<(Dispatch, Code)>,
+    running: Option<(Dispatch, Code, Saved)>,
     /// When the packet at the head was first seen.
     started: Option<u64>,
     /// The runtime has been told something, and has yet to clear the inactive signal.
     awaits_runtime: bool,
     has_asked_for_scratch: bool,
     is_counted: bool,
+    /// From then on, a debugger may have changed the code.
+    has_been_suspended: bool,
 }
 
 /// The packet at the head of a queue.
 struct Head {
     /// The address of the runtime's `amd_queue_t`.
     queue: u64,
+    about: CreateQueue,
     index: u64,
     address: u64,
     words: [u64; 8],
@@ -79,19 +83,60 @@ fn run_commands(process: &Process, gpu: &mut Gpu, words: [u32; 16]) -> Result<Ef
     gpu.registers.run(&process.space, &commands)
 }
 
+fn generation(process: &Process) -> Generation {
+    Generation::of(process.shared.settings.target.name).expect("a simulated target has one")
+}
+
+fn save_area(process: &Process, queue: &CreateQueue) -> SaveArea {
+    let shape = topology::shape(&process.shared.settings);
+    SaveArea {
+        generation: generation(process),
+        queue: *queue,
+        engines: shape.engines,
+        most_waves: shape.units * topology::WAVES_PER_UNIT,
+    }
+}
+
+/// Runs a round, in which waves that stop wait for the debugger, if there is one.
+fn advance(
+    process: &Process,
+    queue: &CreateQueue,
+    dispatch: &mut Dispatch,
+    saved: &mut Saved,
+) -> Result<Progress, Fault> {
+    let (targets, area) = (&process.shared.targets, save_area(process, queue));
+    let settings = targets.settings(process.pid);
+    let is_abandoned =
+        settings.is_none() && dispatch.groups().flat_map(|it| &it.waves).any(|it| it.is_halted);
+    if is_abandoned || targets.is_doomed(process.pid, queue.id) {
+        return saved.give_up(dispatch).then_some(Progress::Stopped).ok_or(Fault::Abandoned);
+    }
+    dispatch.debug(settings.map_or(Debugging::default(), |it| Debugging {
+        most_groups: Some(area.most_groups(dispatch).max(1)),
+        ..it
+    }));
+    let progress = dispatch.advance(&process.is_wanted);
+    if progress != Progress::Stopped || settings.is_none() {
+        return Ok(progress);
+    }
+    let parks = area.generation.parks(process.handler_version().unwrap_or(0));
+    let (exceptions, address) = saved.trap(area.generation, parks, dispatch);
+    targets.raise(process.pid, queue.id, exceptions, address);
+    Ok(Progress::Running)
+}
+
 /// The queue's scratch memory, if it has enough for a wave.
 fn scratch(process: &Process, queue: u64, wave_bytes: u32) -> Result<Option<Scratch>, Fault> {
-    let target = process.shared.settings.target;
-    let ring: u32 = process.space.get(queue + field::SCRATCH_RING)?;
+    let engines = topology::shape(&process.shared.settings).engines;
+    let ring =
+        generation(process).scratch_ring(process.space.get(queue + field::SCRATCH_RING)?, engines);
     let address = process.space.get::<u64>(queue + field::SCRATCH_BUFFER)? & ((1 << 48) - 1);
-    let (waves, granted) = match target.family >= Family::Gfx11 {
-        true => ((ring & 0xfff) * topology::shape(target).engines, (ring >> 12 & 0x7fff) * 256),
-        false => (ring & 0xfff, (ring >> 12 & 0x1fff) * 1024),
-    };
-    Ok((waves > 0 && granted >= wave_bytes).then_some(Scratch {
+    let (slots, slot_bytes) = (ring.slots_per_engine * engines, ring.slot_bytes);
+    Ok((slots > 0 && slot_bytes >= wave_bytes).then_some(Scratch {
         address,
         wave_bytes,
-        slots: waves,
+        slot_bytes,
+        slots,
         is_zeroed: false,
     }))
 }
@@ -124,6 +169,9 @@ impl Aql {
             };
             return self.complain(process, head.queue, complaint);
         };
+        if process.shared.targets.is_debugged(process.pid) || self.has_been_suspended {
+            code.kernel.forget_code();
+        }
         let launch = Launch {
             packet,
             packet_address: head.address,
@@ -134,8 +182,11 @@ impl Aql {
         };
         let options = code.options(process.shared.settings.options);
         let options = Options { trail_steps: gpu.registers.room_for_steps(), ..options };
-        self.running =
-            Some((Dispatch::new(&process.space.gpu, code.kernel.clone(), launch, options)?, code));
+        self.running = Some((
+            Dispatch::new(&process.space.gpu, code.kernel.clone(), launch, options)?,
+            code,
+            Saved::default(),
+        ));
         (self.has_asked_for_scratch, self.started) = (false, Some(crate::now()));
         Ok(())
     }
@@ -150,8 +201,10 @@ impl Aql {
         if self.running.is_none() {
             self.start(process, gpu, head)?;
         }
-        let Some((dispatch, code)) = &mut self.running else { return Ok(Some(Turn::Worked)) };
-        let progress = dispatch.advance(&process.is_ending);
+        let Some((dispatch, code, saved)) = &mut self.running else {
+            return Ok(Some(Turn::Worked));
+        };
+        let progress = advance(process, &head.about, dispatch, saved)?;
         dispatch.take_interrupts().into_iter().for_each(|it| process.events.interrupt(it));
         gpu.registers.follow(&process.space, dispatch)?;
         match progress {
@@ -173,6 +226,21 @@ impl Aql {
             self.complain(process, head.queue, complaint::SCRATCH_IS_FREE)?;
         }
         Ok(None)
+    }
+
+    pub fn save(&mut self, process: &Process, queue: &CreateQueue) -> Result<(), Fault> {
+        let area = save_area(process, queue);
+        self.has_been_suspended = true;
+        match &mut self.running {
+            Some((dispatch, _, saved)) => saved.save(&process.space, &area, dispatch),
+            None => area.save_nothing(&process.space),
+        }
+    }
+
+    pub fn restore(&mut self, process: &Process) -> Result<(), Fault> {
+        self.running.as_mut().map_or(Ok(()), |(dispatch, _, saved)| {
+            saved.restore(&process.space, generation(process), dispatch)
+        })
     }
 
     fn complete(&mut self, process: &Process, head: &Head) -> Result<(), Fault> {
@@ -208,7 +276,7 @@ impl Aql {
         {
             return Ok(Turn::Idle);
         }
-        let head = Head { queue, index, address, words: space.get(address)? };
+        let head = Head { queue, about: *about, index, address, words: space.get(address)? };
         self.started.get_or_insert_with(crate::now);
         let [kind, _, format, ..] = head.words[0].to_le_bytes();
         let is_done = match (kind, format) {

@@ -7,19 +7,12 @@ use hetscope_kfd::wire::{self, Message};
 use rustix::io::Errno;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
+use crate::debug::{self, Caller};
 use crate::process::Process;
-use crate::topology::GPU_ID;
+use crate::topology::APERTURES;
 
 /// From 1.14 on, the runtime would count on the events' ages.
-const VERSION: Version = Version { major: 1, minor: 13 };
-
-const APERTURES: Apertures = Apertures {
-    lds: [1 << 48, (1 << 48) + u32::MAX as u64],
-    scratch: [2 << 48, (2 << 48) + u32::MAX as u64],
-    memory: [1 << 24, (1 << 47) - 1],
-    gpu: GPU_ID,
-    pad: 0,
-};
+pub const VERSION: Version = Version { major: 1, minor: 13 };
 
 fn with<T: FromBytes + Immutable + IntoBytes>(
     message: &mut Message,
@@ -85,10 +78,15 @@ pub fn answer(process: &Process, message: &mut Message) -> Result<(), Errno> {
             )
         }
         RUNTIME_ENABLE => fill(message, |it: &mut RuntimeEnable| {
-            process.find_code_at(it.loader);
+            process.set_runtime((it.mode & ENABLES != 0).then_some(it.loader));
             it.capabilities = 0;
         }),
-        // There are no caches to have a policy, and waves that trap are stopped with no handler.
+        DEBUG => {
+            let caller = Caller { pid: process.pid, memory: space.host() };
+            debug::answer(&process.shared, &caller, &mut message.arguments)
+                .map(|it| message.result = it)
+        }
+        // There are no caches to have a policy, and the simulator is its own trap handler.
         ACQUIRE_VM
         | SET_MEMORY_POLICY
         | SET_SCRATCH_BACKING_VA
@@ -97,7 +95,11 @@ pub fn answer(process: &Process, message: &mut Message) -> Result<(), Errno> {
 
         ALLOCATE_MEMORY => with(message, |it| space.allocate(it)),
         FREE_MEMORY => with(message, |handle: &mut u64| space.free(*handle)),
-        MAP_MEMORY | UNMAP_MEMORY => fill(message, |it: &mut MapMemory| it.done = it.count),
+        MAP_MEMORY => fill(message, |it: &mut wire::Mapped| {
+            (it.call.done, it.hidden_bytes) = (it.call.count, space.hidden_bytes(it.call.handle));
+            it.is_debugged = process.shared.targets.is_debugged(process.pid).into();
+        }),
+        UNMAP_MEMORY => fill(message, |it: &mut MapMemory| it.done = it.count),
         AVAILABLE_MEMORY => fill(message, |bytes| *bytes = space.available()),
         wire::ALLOCATED => {
             with(message, |&mut [address, bytes]: &mut [u64; 2]| space.narrow(address, bytes))

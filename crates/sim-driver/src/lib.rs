@@ -5,6 +5,7 @@
 
 mod aql;
 mod copies;
+mod debug;
 mod events;
 mod findings;
 mod ioctls;
@@ -16,7 +17,8 @@ mod server;
 mod topology;
 
 pub use self::findings::{Notice, Outcome};
-pub use self::server::{Driver, DriverError, Settings};
+pub use self::server::{Debuggable, Driver, DriverError, Settings};
+pub use self::topology::USUAL_UNITS;
 
 /// The GPU's clock is the host's, in nanoseconds.
 fn now() -> u64 {
@@ -36,6 +38,8 @@ enum Fault {
     /// Its error has been told.
     #[error("the kernel cannot go on")]
     Kernel,
+    #[error("its debugger has given up on waves that are stopped")]
+    Abandoned,
     #[error("the simulator has crashed, which is a bug of hetscope's")]
     Crash,
 }

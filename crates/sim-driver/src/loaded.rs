@@ -1,23 +1,15 @@
 //! The kernels that a process has loaded, and the code objects that they came from.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use hetscope_kfd::loader::{Link, List, Source};
+use hetscope_kfd::loader::{List, Source};
 use hetscope_sim::{Kernel, Options};
 use hetscope_sim_report::{Module, Modules};
 
 use crate::Fault;
-use crate::memory::Space;
 use crate::process::Process;
-
-/// The list is in memory that the program may have overwritten.
-const MOST_LINKS: usize = 1 << 16;
-const MOST_NAME_BYTES: u64 = 16 << 10;
-const MOST_OBJECT_BYTES: u64 = 2 << 30;
 
 #[derive(Clone)]
 pub struct Code {
@@ -53,37 +45,6 @@ pub struct Loaded {
     modules: HashMap<u64, (Source, Arc<Module>)>,
 }
 
-fn source(space: &Space, name: u64) -> Option<Source> {
-    let mut text = Vec::new();
-    // In aligned pieces, of which none reaches into a page that is missing.
-    for address in (name & !63..name.saturating_add(MOST_NAME_BYTES)).step_by(64) {
-        text.extend(
-            &space.host_value::<[u8; 64]>(address).ok()?[name.saturating_sub(address) as usize..],
-        );
-        if let Ok(text) = std::ffi::CStr::from_bytes_until_nul(&text) {
-            return Source::parse(text.to_str().ok()?);
-        }
-    }
-    None
-}
-
-fn read(space: &Space, source: &Source) -> Option<Vec<u8>> {
-    let (most, mut object) = (source.bytes.unwrap_or(u64::MAX).min(MOST_OBJECT_BYTES), Vec::new());
-    match &source.file {
-        Some(path) => {
-            let mut file = File::open(path).ok()?;
-            file.seek(SeekFrom::Start(source.offset))
-                .and_then(|_| file.take(most).read_to_end(&mut object))
-                .ok()?;
-        }
-        None => {
-            object.resize(most as usize, 0);
-            space.host_bytes(source.offset, &mut object).ok()?;
-        }
-    }
-    Some(object)
-}
-
 impl Loaded {
     /// To be called when instructions may have changed.
     pub fn forget(&mut self) {
@@ -93,16 +54,15 @@ impl Loaded {
 
     fn module(&mut self, process: &Process, address: u64) -> Option<Arc<Module>> {
         let (space, region) = (&process.space, process.space.gpu.region(address)?.range());
-        let link =
-            |address: u64| (address != 0).then(|| space.host_value::<Link>(address).ok()).flatten();
-        let first = space.host_value::<List>(process.loader.load(Ordering::Relaxed)).ok()?.first;
-        let links = std::iter::successors(link(first), |it| link(it.next)).take(MOST_LINKS);
-        let found = links
+        let peek = |address, bytes: &mut [u8]| space.host_bytes(address, bytes).is_ok();
+        let list = space.host_value::<List>(process.loader.load(Ordering::Relaxed)).ok()?;
+        let found = list
+            .links(peek)
             .filter(|it| (region.start..=address).contains(&it.load))
             .max_by_key(|it| it.load)?;
-        let source = source(space, found.name)?;
+        let source = Source::parse(&found.uri(peek)?)?;
         if self.modules.get(&found.load).is_none_or(|it| it.0 != source) {
-            let module = Module::new(read(space, &source)?, found.load);
+            let module = Module::new(source.read(peek)?, found.load);
             self.modules.insert(found.load, (source, module.into()));
         }
         self.modules.get(&found.load).map(|it| it.1.clone())

@@ -36,6 +36,10 @@ fn is_foreign(block: &Allocate) -> bool {
     block.flags & flags::USER_POINTER != 0 && block.offset != block.address
 }
 
+fn is_hidden(block: &Allocate) -> bool {
+    block.flags & (flags::VRAM | flags::PUBLIC) == flags::VRAM
+}
+
 fn device_bytes(block: &Allocate) -> u64 {
     if block.flags & flags::VRAM != 0 { block.bytes } else { 0 }
 }
@@ -123,19 +127,28 @@ impl Space {
     pub fn narrow(&self, address: u64, bytes: u64) -> Result<(), Errno> {
         let blocks = self.blocks.lock();
         let block = blocks.get(&address).filter(|it| bytes <= it.bytes).ok_or(Errno::INVAL)?;
-        let is_private = block.flags & (flags::VRAM | flags::PUBLIC) == flags::VRAM;
+
         let name = format!(
             "the {} memory at {address:#x}",
             if block.flags & flags::VRAM != 0 { "device" } else { "host" }
         );
         let allocation = Allocation::new(name, address..address + bytes, Life::Live);
-        self.gpu.allocate(if is_private && bytes <= MOST_WATCHED_BYTES {
+        self.gpu.allocate(if is_hidden(block) && bytes <= MOST_WATCHED_BYTES {
             allocation.uninitialised()
         } else {
             allocation
         });
         self.gpu.map(self.region(block, Usage::Heap)?);
         Ok(())
+    }
+
+    /// The size of a block that the host's code cannot reach, or else zero.
+    pub fn hidden_bytes(&self, handle: u64) -> u64 {
+        self.blocks.lock().get(&handle).filter(|it| is_hidden(it)).map_or(0, |it| it.bytes)
+    }
+
+    pub fn host(&self) -> &File {
+        &self.host
     }
 
     /// Whether the process has ended. Otherwise this read fails.

@@ -9,7 +9,9 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use hetscope_kfd::debug;
 use hetscope_kfd::ioctl::{AQL_QUEUE, COPY_QUEUE, CreateQueue, LINK_COPY_QUEUE, UpdateQueue};
+use hetscope_kfd::loader::List;
 use hetscope_kfd::queue::Signal;
 use hetscope_kfd::wire::Message;
 use hetscope_sim::{Region, Usage};
@@ -19,6 +21,7 @@ use rustix::process::Pid;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::aql::Aql;
+use crate::debug::{HANDLER_VERSION, OLDEST_HANDLER};
 use crate::events::Events;
 use crate::loaded::Loaded;
 use crate::memory::{DOORBELL_BYTES, DOORBELLS, Space};
@@ -34,6 +37,8 @@ pub struct Queue {
     pub about: CreateQueue,
     /// Unless it is a copy engine's.
     aql: Option<Aql>,
+    /// By a debugger.
+    is_suspended: bool,
 }
 
 /// What only the queues' thread uses.
@@ -47,7 +52,9 @@ pub struct Process {
     pub pid: Pid,
     pub space: Space,
     pub events: Events,
-    pub is_ending: AtomicBool,
+    is_ending: AtomicBool,
+    /// Another thread waits for the queues, so a round is to be cut short.
+    pub is_wanted: AtomicBool,
     /// The address of the loader's list.
     pub loader: AtomicU64,
     doorbells: Region,
@@ -65,7 +72,7 @@ impl Process {
         let space = Space::new(device.into(), host.into());
         let gpu = Gpu {
             loaded: Loaded::default(),
-            registers: Registers::new(shared.settings.target).ok_or(Errno::NODEV)?,
+            registers: Registers::new(&shared.settings).ok_or(Errno::NODEV)?,
         };
         let process = Arc::new(Process {
             shared,
@@ -74,6 +81,7 @@ impl Process {
             space,
             events: Events::default(),
             is_ending: AtomicBool::new(false),
+            is_wanted: AtomicBool::new(false),
             loader: u64::read_from_prefix(&hello.arguments).map_or(0, |it| it.0).into(),
             queues: Mutex::default(),
             thread: OnceLock::new(),
@@ -93,8 +101,72 @@ impl Process {
         Ok(process)
     }
 
-    pub fn find_code_at(&self, loader: u64) {
-        self.loader.store(loader, Ordering::Relaxed);
+    pub fn set_runtime(&self, loader: Option<u64>) {
+        loader.inspect(|&it| self.loader.store(it, Ordering::Relaxed));
+        self.shared.targets.set_runtime(self.pid, loader);
+    }
+
+    pub fn handler_version(&self) -> Option<u32> {
+        self.space.host_value::<List>(self.loader.load(Ordering::Relaxed)).ok().map(|it| it.version)
+    }
+
+    /// Such a runtime does not announce itself. Its list's version is that of a trap handler that never runs here.
+    pub fn stand_in_for_old_runtime(&self) {
+        let loader = self.loader.load(Ordering::Relaxed);
+        if self.handler_version().is_some_and(|it| it < OLDEST_HANDLER)
+            && self.space.tell_host(loader, HANDLER_VERSION.as_bytes()).is_ok()
+        {
+            self.set_runtime(Some(loader));
+        }
+    }
+
+    fn queues_at_once(&self) -> MutexGuard<'_, BTreeMap<u32, Queue>> {
+        self.is_wanted.store(true, Ordering::Relaxed);
+        let queues = self.queues.lock();
+        self.is_wanted.store(false, Ordering::Relaxed);
+        queues
+    }
+
+    pub fn describe_queues(&self) -> Vec<debug::Queue> {
+        let describe = |&Queue { about: it, .. }: &Queue| debug::Queue {
+            exceptions: 0,
+            ring: it.ring,
+            write_pointer: it.write_pointer,
+            read_pointer: it.read_pointer,
+            save_area: it.save_area,
+            id: it.id,
+            gpu: it.gpu,
+            ring_bytes: it.ring_bytes,
+            kind: it.kind,
+            save_bytes: it.save_bytes,
+            pad: 0,
+        };
+        self.queues_at_once().values().map(describe).collect()
+    }
+
+    /// Returns the flags for its id, here and below. `then` is called once it raises nothing more.
+    pub fn suspend(&self, id: u32, then: impl FnOnce()) -> u32 {
+        let mut queues = self.queues_at_once();
+        let Some(Queue { about, aql, is_suspended }) = queues.get_mut(&id) else {
+            return debug::QUEUE_IS_GONE;
+        };
+        then();
+        let saving = aql.as_mut().filter(|_| !std::mem::replace(is_suspended, true));
+        saving.map_or(Ok(()), |it| it.save(self, about)).map_or(debug::QUEUE_FAILED, |()| 0)
+    }
+
+    pub fn resume(&self, id: u32) -> u32 {
+        let mut queues = self.queues_at_once();
+        let Some(Queue { aql, is_suspended, .. }) = queues.get_mut(&id) else {
+            return debug::QUEUE_IS_GONE;
+        };
+        self.nudge();
+        let restoring = aql.as_mut().filter(|_| std::mem::take(is_suspended));
+        restoring.map_or(Ok(()), |it| it.restore(self)).map_or(debug::QUEUE_FAILED, |()| 0)
+    }
+
+    pub fn resume_all(&self) {
+        self.describe_queues().iter().for_each(|it| _ = self.resume(it.id));
     }
 
     pub fn nudge(&self) {
@@ -105,7 +177,7 @@ impl Process {
     pub fn end(&self) {
         self.is_ending.store(true, Ordering::Relaxed);
         self.nudge();
-        self.queues.lock().clear();
+        self.queues_at_once().clear();
         self.events.destroy_all();
     }
 
@@ -124,8 +196,13 @@ impl Process {
         self.doorbells.write(8 * u64::from(about.id), UNRUNG.as_bytes());
         queues.insert(
             about.id,
-            Queue { about: *about, aql: (about.kind == AQL_QUEUE).then(Aql::default) },
+            Queue {
+                about: *about,
+                aql: (about.kind == AQL_QUEUE).then(Aql::default),
+                is_suspended: false,
+            },
         );
+        self.shared.targets.add_queue(self.pid, about.id);
         self.nudge();
         Ok(())
     }
@@ -140,7 +217,9 @@ impl Process {
     }
 
     pub fn destroy_queue(&self, id: u32) -> Result<(), Errno> {
-        self.queues.lock().remove(&id).map(drop).ok_or(Errno::INVAL)
+        let mut queues = self.queues.lock();
+        self.shared.targets.remove_queue(self.pid, id);
+        queues.remove(&id).map(drop).ok_or(Errno::INVAL)
     }
 
     /// Changes a signal's value, and wakes whoever sleeps on it.
@@ -154,10 +233,14 @@ impl Process {
         Ok(())
     }
 
-    fn turn(&self, gpu: &mut Gpu, Queue { about, aql }: &mut Queue) -> Result<Turn, Fault> {
+    fn turn(
+        &self,
+        gpu: &mut Gpu,
+        Queue { about, aql, is_suspended }: &mut Queue,
+    ) -> Result<Turn, Fault> {
         let rung = self.doorbells.update(8 * u64::from(about.id), 8, |it| it).unwrap_or(UNRUNG);
         match aql {
-            _ if rung == UNRUNG || about.percentage == 0 => Ok(Turn::Idle),
+            _ if rung == UNRUNG || about.percentage == 0 || *is_suspended => Ok(Turn::Idle),
             Some(aql) => aql.turn(self, gpu, about),
             None => copies::turn(self, about, rung),
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::{env, thread};
 
 use hetscope_isa::Target;
+use hetscope_kfd::ioctl;
 use hetscope_kfd::wire::{self, Message};
 use parking_lot::Mutex;
 use rustix::io::{Errno, retry_on_intr};
@@ -23,6 +25,7 @@ use rustix::process::Pid;
 use tempfile::TempDir;
 use zerocopy::{FromZeros, IntoBytes};
 
+use crate::debug::{self, Caller, Targets};
 use crate::findings::Findings;
 use crate::process::Process;
 use crate::{Notice, Outcome, ioctls, topology};
@@ -40,6 +43,8 @@ pub enum DriverError {
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub target: &'static Target,
+    /// Compute units: 16, 32, 48 or 64.
+    pub units: u32,
     /// For each dispatch.
     pub options: hetscope_sim::Options,
 }
@@ -47,7 +52,33 @@ pub struct Settings {
 pub struct Shared {
     pub settings: Settings,
     pub findings: Findings,
+    pub targets: Targets,
     processes: Mutex<HashMap<Pid, Arc<Process>>>,
+}
+
+impl Shared {
+    pub fn process(&self, pid: Pid) -> Option<Arc<Process>> {
+        self.processes.lock().get(&pid).cloned()
+    }
+}
+
+/// Takes the calls of a debugger that is in the simulator's own process, as `/dev/kfd` would.
+pub struct Debuggable {
+    shared: Arc<Shared>,
+    memory: File,
+}
+
+impl Debuggable {
+    pub fn call(&self, number: u32, arguments: &mut [u8]) -> io::Result<u32> {
+        let caller = Caller { pid: rustix::process::getpid(), memory: &self.memory };
+        Ok(match number {
+            ioctl::GET_VERSION => {
+                ioctls::VERSION.write_to(arguments).map(|()| 0).map_err(|_| Errno::INVAL)
+            }
+            ioctl::DEBUG => debug::answer(&self.shared, &caller, arguments),
+            _ => Err(Errno::NOTTY),
+        }?)
+    }
 }
 
 pub struct Driver {
@@ -87,12 +118,13 @@ fn receive(socket: &OwnedFd) -> Option<(Message, Vec<OwnedFd>)> {
 
 /// Answers one connection until it ends.
 fn serve(shared: &Arc<Shared>, socket: &OwnedFd, pid: Pid) {
-    let (mut process, mut is_lifeline) = (shared.processes.lock().get(&pid).cloned(), false);
+    let (mut process, mut is_lifeline) = (shared.process(pid), false);
     while let Some((mut message, files)) = receive(socket) {
         let result = match (<[OwnedFd; 2]>::try_from(files), &process) {
             (Ok(files), _) if message.number == wire::HELLO && !is_lifeline => {
                 Process::start(shared.clone(), pid, files, &message).map(|new| {
                     shared.processes.lock().insert(pid, new.clone());
+                    new.stand_in_for_old_runtime();
                     (process, is_lifeline) = (Some(new), true);
                 })
             }
@@ -106,6 +138,14 @@ fn serve(shared: &Arc<Shared>, socket: &OwnedFd, pid: Pid) {
         process.end();
         // After an `exec`, another may have its number.
         shared.processes.lock().retain(|_, it| !Arc::ptr_eq(it, &process));
+        if shared.process(pid).is_none() {
+            shared
+                .targets
+                .leave(pid)
+                .into_iter()
+                .filter_map(|it| shared.process(it))
+                .for_each(|it| it.resume_all());
+        }
     }
 }
 
@@ -129,13 +169,14 @@ impl Driver {
         let make = || {
             let folder =
                 tempfile::Builder::new().prefix("hetscope-sim-").rand_bytes(16).tempdir()?;
-            topology::write(folder.path(), settings.target).map(|()| folder)
+            topology::write(folder.path(), &settings).map(|()| folder)
         };
         let folder = make().map_err(DriverError::Folder)?;
         let listener = listen(folder.path()).map_err(|cause| DriverError::Socket(cause.into()))?;
         let shared = Arc::new(Shared {
             settings,
             findings: Findings::new(tell),
+            targets: Targets::default(),
             processes: Mutex::default(),
         });
         let own = shared.clone();
@@ -184,6 +225,13 @@ impl Driver {
         };
     }
 
+    pub fn debuggable(&self) -> io::Result<Debuggable> {
+        Ok(Debuggable {
+            shared: self.shared.clone(),
+            memory: File::options().read(true).write(true).open("/proc/self/mem")?,
+        })
+    }
+
     /// Stops all queues.
     pub fn finish(self) -> Outcome {
         let processes = self.shared.processes.lock().clone();
@@ -204,7 +252,9 @@ mod tests {
     fn random_calls_and_commands_never_panic() -> Result<(), Box<dyn std::error::Error>> {
         const RING: u64 = 1 << 32;
         let target = Target::named("gfx90a").ok_or("no target")?;
-        let driver = Driver::start(Settings { target, options: Default::default() }, |_| {})?;
+        let settings =
+            Settings { target, units: topology::USUAL_UNITS, options: Default::default() };
+        let driver = Driver::start(settings, |_| {})?;
         let file = || {
             rustix::fs::memfd_create(c"test", MemfdFlags::CLOEXEC)
                 .and_then(|it| rustix::fs::ftruncate(&it, 1 << 48).map(|()| it))
@@ -230,7 +280,7 @@ mod tests {
             ..CreateQueue::new_zeroed()
         };
         let (mut random, mut registers, mut done) =
-            (fastrand::Rng::with_seed(1), Registers::new(target).ok_or("no registers")?, [0; 3]);
+            (fastrand::Rng::with_seed(1), Registers::new(&settings).ok_or("no registers")?, [0; 3]);
         for _ in 0..4000 {
             let mut words = [0; 16].map(|_| {
                 [0, 1, random.u32(..20), random.u32(..2048), u32::MAX, random.u32(..)]

@@ -221,6 +221,7 @@ impl Teller<'_> {
                     "does an atomic operation at {address:#x}, which is not aligned to its size"
                 ),
             ),
+            Cause::Debugger => (Kind::Trap, "stops for a debugger, and there is none".into()),
             Cause::Trap(2) => (Kind::Trap, "traps, as a failed assert or abort() does".into()),
             Cause::Trap(number) => {
                 (Kind::Trap, format!("reaches `s_trap {number}`, with no debugger to take it"))

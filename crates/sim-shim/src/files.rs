@@ -4,11 +4,12 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_ulong, c_void};
 
-use hetscope_kfd::ioctl::{ALLOCATE_MEMORY, Allocate, TYPE, memory};
+use hetscope_kfd::ioctl::{ALLOCATE_MEMORY, Allocate, MAP_MEMORY, MapMemory, TYPE, memory};
+use hetscope_kfd::wire::Mapped;
 use rustix::fd::{BorrowedFd, IntoRawFd};
 use rustix::io::Errno;
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 use crate::link::{self, Link};
 use crate::next;
@@ -99,6 +100,38 @@ fn share(link: &Link, wanted: &Allocate) -> Result<(), Errno> {
     }
 }
 
+/// A real driver lets a debugger through the runtime's inaccessible mapping of the GPU's own memory. A file's
+/// mapping has to be shared for that, and writable too.
+fn map(link: &Link, arguments: &mut [u8]) -> Result<u32, Errno> {
+    let call = MapMemory::read_from_bytes(arguments).map_err(|_| Errno::INVAL)?;
+    let mut answer = Mapped { call, hidden_bytes: 0, is_debugged: 0 };
+    link.call(MAP_MEMORY, answer.as_mut_bytes())?;
+    arguments.copy_from_slice(answer.call.as_bytes());
+    if answer.hidden_bytes > 0 {
+        let access = if answer.is_debugged == 0 {
+            ProtFlags::empty()
+        } else {
+            ProtFlags::READ | ProtFlags::WRITE
+        };
+        let (start, bytes) = (call.handle as *mut c_void, answer.hidden_bytes as usize);
+        // SAFETY: the runtime has set these addresses aside for this memory.
+        unsafe {
+            mm::mmap(
+                start,
+                bytes,
+                access,
+                MapFlags::SHARED | MapFlags::FIXED,
+                &link.device,
+                call.handle,
+            )?;
+            mm::madvise(start, bytes, Advice::LinuxDontFork)?;
+            // A core file would otherwise have all of it, touched or not.
+            mm::madvise(start, bytes, Advice::LinuxDontDump)?;
+        }
+    }
+    Ok(0)
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ioctl(file: c_int, request: c_ulong, argument: *mut u8) -> c_int {
     let is_ours = |link: &&Link| {
@@ -123,7 +156,11 @@ unsafe extern "C" fn ioctl(file: c_int, request: c_ulong, argument: *mut u8) -> 
     // SAFETY: a request states the size of its arguments.
     let arguments = unsafe { std::slice::from_raw_parts_mut(argument, bytes) };
     let wanted = Allocate::read_from_bytes(arguments).ok().filter(|_| number == ALLOCATE_MEMORY);
-    let done =
-        wanted.map_or(Ok(()), |it| share(link, &it)).and_then(|()| link.call(number, arguments));
-    done.map_or_else(fail, |()| 0)
+    let done = match number {
+        MAP_MEMORY => map(link, arguments),
+        _ => {
+            wanted.map_or(Ok(()), |it| share(link, &it)).and_then(|()| link.call(number, arguments))
+        }
+    };
+    done.map_or_else(fail, |result| result as c_int)
 }

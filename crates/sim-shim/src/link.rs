@@ -128,7 +128,7 @@ impl Link {
     }
 
     /// The answer takes the place of the arguments.
-    pub fn call(&self, number: u32, arguments: &mut [u8]) -> Result<(), Errno> {
+    pub fn call(&self, number: u32, arguments: &mut [u8]) -> Result<u32, Errno> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let (spare, mut message) = (idle().pop(), Message::new(number, arguments));
         let socket = match spare.map_or_else(connect, Ok) {
@@ -139,7 +139,7 @@ impl Link {
         idle().push(socket);
         arguments.iter_mut().zip(message.arguments).for_each(|(to, from)| *to = from);
         if message.number == 0 {
-            Ok(())
+            Ok(message.result)
         } else {
             Err(Errno::from_raw_os_error(message.number as i32))
         }

@@ -53,7 +53,12 @@ pub struct Listed {
     pub format: &'static str,
 }
 
-pub struct Page(pub [OnceLock<Box<Step>>; PAGE_BYTES as usize / 4]);
+/// Like an instruction cache, it holds the bytes as they were when it was first needed.
+pub struct Page {
+    pub steps: [OnceLock<Box<Step>>; PAGE_BYTES as usize / 4],
+    /// The last instruction may reach into the next page.
+    bytes: Vec<u8>,
+}
 
 pub struct Code {
     pub machine: Machine,
@@ -75,20 +80,34 @@ impl Code {
         }
     }
 
+    /// Code need not start at a page's start.
+    fn fetch(&self, number: u64) -> Vec<u8> {
+        let (first, mut bytes) =
+            (number * PAGE_BYTES, vec![0; PAGE_BYTES as usize + Encoding::BYTES]);
+        let present = self.memory.regions_in(first..first.saturating_add(bytes.len() as u64));
+        for range in present.iter().map(|it| it.range()) {
+            let skipped = range.start.saturating_sub(first);
+            self.memory.read(first + skipped, &mut bytes[skipped as usize..]);
+        }
+        bytes
+    }
+
     pub fn forget(&self) {
-        self.pages.lock().clear();
+        self.pages.lock().retain(|&number, page| page.bytes == self.fetch(number));
         self.generation.fetch_add(1, Ordering::Release);
     }
 
     pub fn page(&self, number: u64) -> Arc<Page> {
-        let empty = || Arc::new(Page([const { OnceLock::new() }; _]));
+        let empty =
+            || Arc::new(Page { steps: [const { OnceLock::new() }; _], bytes: self.fetch(number) });
         self.pages.lock().entry(number).or_insert_with(empty).clone()
     }
 
     #[cold]
-    pub fn decode(&self, address: u64) -> Box<Step> {
+    pub fn decode(&self, page: &Page, address: u64) -> Box<Step> {
         let mut bytes = [0; Encoding::BYTES];
         let count = self.memory.read(address, &mut bytes);
+        bytes[..count].copy_from_slice(&page.bytes[(address % PAGE_BYTES) as usize..][..count]);
         let stop = |cause: Cause| -> Action { Box::new(move |_| Err(cause.clone().into())) };
         let (action, size, flow, text, format) =
             match self.machine.decoder().decode(&bytes[..count]) {

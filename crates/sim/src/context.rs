@@ -11,7 +11,8 @@ use crate::memory::View;
 use crate::ops::Workspace;
 use crate::profile::Meter;
 use crate::stop::Pause;
-use crate::{Cause, State, Wave};
+use crate::wave::STEPS;
+use crate::{Cause, State, Watch, Wave};
 
 pub struct Context<'a> {
     pub wave: &'a mut Wave,
@@ -24,6 +25,9 @@ pub struct Context<'a> {
     pub checker: Option<Checker<'a>>,
     /// The events that waves have raised for the host.
     pub interrupts: &'a mut Vec<u32>,
+    /// Empty unless they trap in this wave.
+    pub watches: &'a [Option<Watch>],
+    pub stops_at_strays: bool,
     /// No other group of the dispatch runs now.
     pub has_turn: bool,
     /// Of the instruction. The wave's own `pc` is already past it.
@@ -65,17 +69,22 @@ impl Context<'_> {
 
     /// The same, an instruction at a time, so that the usual loop need not ask.
     #[cold]
-    pub fn run_with_trail(
+    pub fn run_slowly(
         &mut self,
         code: &Code,
         pages: &mut FxHashMap<u64, Arc<Page>>,
         budget: u64,
+        leaves_trail: bool,
     ) -> Outcome {
         for _ in 0..budget {
             let (pc, before) = (self.wave.pc, self.wave.executed);
             let outcome = self.run(code, pages, 1);
-            self.wave.trail.extend((self.wave.executed > before).then_some(pc));
-            if outcome != Outcome::Other || self.wave.state != State::Running {
+            let has_run = self.wave.executed > before;
+            self.wave.trail.extend((has_run && leaves_trail).then_some(pc));
+            self.wave.owes_trap =
+                has_run && (self.wave.mode & STEPS != 0 || self.wave.watch_hits != 0);
+            if outcome != Outcome::Other || self.wave.state != State::Running || self.wave.owes_trap
+            {
                 return outcome;
             }
         }
@@ -87,9 +96,9 @@ impl Context<'_> {
         let first = self.wave.pc & !(PAGE_BYTES - 1);
         while self.wave.executed < end
             && let pc = self.wave.pc
-            && let Some(slot) = page.0.get((pc.wrapping_sub(first) / 4) as usize)
+            && let Some(slot) = page.steps.get((pc.wrapping_sub(first) / 4) as usize)
         {
-            let step = slot.get_or_init(|| code.decode(pc));
+            let step = slot.get_or_init(|| code.decode(page, pc));
             let active = self.wave.exec().count_ones();
             (self.pc, self.number) = (pc, step.number);
             self.wave.pc = pc.wrapping_add(step.size.into());

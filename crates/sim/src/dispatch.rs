@@ -22,7 +22,7 @@ use crate::kernel::Start;
 use crate::memory::View;
 use crate::ops::{LDS_APERTURE, PRIVATE_APERTURE, Workspace};
 use crate::profile::Meter;
-use crate::{Counted, Finding, Group, Kernel, Memory, Region, StartError, State, Wave};
+use crate::{Counted, Debugging, Finding, Group, Kernel, Memory, Region, StartError, State, Wave};
 
 /// What a GPU of 128 compute units holds at once.
 const RESIDENT_WAVES: u64 = 4096;
@@ -57,7 +57,9 @@ pub fn queue_header() -> [u8; 256] {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scratch {
     pub address: u64,
+    /// What a wave may use of its slot.
     pub wave_bytes: u32,
+    pub slot_bytes: u32,
     pub slots: u32,
     pub is_zeroed: bool,
 }
@@ -119,6 +121,7 @@ pub struct Plan {
     pub kernel: Arc<Kernel>,
     pub launch: Launch,
     pub options: Options,
+    pub debugging: Debugging,
     pub start: Start,
     pub scratch: Option<Arc<Region>>,
     pub waves_per_group: u32,
@@ -192,11 +195,14 @@ impl Dispatch {
         if slots.wave_bytes > 0 {
             let region = memory.region(slots.address).ok_or(StartError::Scratch)?;
             let fitting = (region.range().end - slots.address).min(u32::MAX.into())
-                / u64::from(slots.wave_bytes);
+                / u64::from(slots.slot_bytes.max(1));
             seat_count = seat_count.min(fitting.min(slots.slots.into()) / waves);
             scratch = Some(region);
         }
-        if seat_count == 0 || !slots.wave_bytes.is_multiple_of(4 * kernel.wave_size) {
+        if seat_count == 0
+            || slots.slot_bytes < slots.wave_bytes
+            || !slots.wave_bytes.is_multiple_of(4 * kernel.wave_size)
+        {
             return Err(StartError::Scratch);
         }
         let worker = |_| {
@@ -220,6 +226,7 @@ impl Dispatch {
                 kernel,
                 launch,
                 options,
+                debugging: Debugging::default(),
                 start,
                 scratch,
                 waves_per_group: waves as u32,
@@ -238,7 +245,12 @@ impl Dispatch {
     /// Runs a round, or less if `interrupt` gets set.
     pub fn advance(&mut self, interrupt: &AtomicBool) -> Progress {
         let mut seats = std::mem::take(&mut self.seats);
-        seats.extend(self.unseated.by_ref().take(self.seat_count - seats.len()).map(Seat::Waiting));
+        let room =
+            self.plan.debugging.most_groups.map_or(self.seat_count, |it| it.min(self.seat_count));
+        seats.extend(
+            self.unseated.by_ref().take(room.saturating_sub(seats.len())).map(Seat::Waiting),
+        );
+        let held = seats.split_off(room.min(seats.len()));
         let left = |executed| {
             self.plan
                 .options
@@ -265,6 +277,7 @@ impl Dispatch {
         let is_idle = seats.iter().all(|seat| matches!(seat, Seat::Taken(group) if group.is_idle));
         let is_exhausted = left(executed) == 0;
         seats.retain(|seat| !matches!(seat, Seat::Left));
+        seats.extend(held);
         (self.seats, self.executed) = (seats, executed);
         match () {
             _ if self.seats.is_empty() && self.unseated.is_empty() => Progress::Finished,
@@ -296,6 +309,11 @@ impl Dispatch {
             false => *seat = Seat::Taken(group),
         }
         executed
+    }
+
+    /// It holds from the next round on.
+    pub fn debug(&mut self, debugging: Debugging) {
+        self.plan.debugging = debugging;
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {

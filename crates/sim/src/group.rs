@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::check::{Checker, Shadow};
 use crate::context::{Context, Outcome};
 use crate::dispatch::{Plan, Worker};
-use crate::{State, Wave};
+use crate::wave::{STEPS, TRAPS_WATCHES};
+use crate::{Cause, State, Wave};
 
 /// A wave that spins on the LDS lets the others go on after this many instructions.
 const WAVE_SLICE: u64 = 1024;
@@ -44,7 +45,7 @@ impl Group {
         let (kernel, scratch) = (&plan.kernel, &plan.launch.scratch);
         let wave = |index: u32| {
             let slot = place * u64::from(plan.waves_per_group) + u64::from(index);
-            let address = scratch.address + slot * u64::from(scratch.wave_bytes);
+            let address = scratch.address + slot * u64::from(scratch.slot_bytes);
             let mut wave = Wave { index, ..Wave::new(kernel.wave_size, kernel.vectors, address) };
             wave.scratch_used = if scratch.is_zeroed { 0 } else { scratch.wave_bytes / wave.size };
             wave
@@ -73,6 +74,9 @@ impl Group {
             plan.scratch_of(wave)[..used].fill(0);
             wave.undefined.reset();
             plan.kernel.start(wave, &plan.start, &plan.launch, self.id, self.shape);
+            (wave.is_halted, wave.owes_trap, wave.watch_hits) =
+                (plan.debugging.halts_new_waves, false, 0);
+            wave.mode |= if plan.debugging.traps_watches { TRAPS_WATCHES } else { 0 };
         }
     }
 
@@ -116,14 +120,22 @@ impl Group {
         while executed < budget && !interrupt.load(Ordering::Relaxed) {
             let count = self.waves.len();
             let mut order = (self.next..count).chain(0..self.next);
-            let Some(index) =
-                order.find(|&it| self.waves[it].state == State::Running && resting >> it & 1 == 0)
-            else {
+            let Some(index) = order.find(|&it| {
+                self.waves[it].state == State::Running
+                    && !self.waves[it].is_halted
+                    && resting >> it & 1 == 0
+            }) else {
                 if self.release(plan, worker) { continue } else { break }
             };
             self.next = index + 1;
             let wave = &mut self.waves[index];
-            let before = wave.executed;
+            if std::mem::take(&mut wave.owes_trap) {
+                wave.state = State::Stopped(Box::new(Cause::Debugger));
+                continue;
+            }
+            let (before, is_slow) = (wave.executed, wave.mode & (STEPS | TRAPS_WATCHES) != 0);
+            let watches =
+                if wave.mode & TRAPS_WATCHES != 0 { &plan.debugging.watches[..] } else { &[] };
             let mut context = Context {
                 scratch: plan.scratch_of(wave),
                 wave,
@@ -135,6 +147,8 @@ impl Group {
                     Checker::new(plan, self.number, &mut self.shadow, &mut worker.findings)
                 }),
                 interrupts: &mut worker.interrupts,
+                watches,
+                stops_at_strays: plan.debugging.stops_at_strays,
                 has_turn,
                 pc: 0,
                 number: 0,
@@ -142,8 +156,8 @@ impl Group {
             let (code, slice, most) =
                 (&plan.kernel.code, WAVE_SLICE.min(budget - executed), plan.options.trail_steps);
             let leaves_trail = most > 0 && plan.trail_steps.load(Ordering::Relaxed) <= most;
-            let outcome = match leaves_trail {
-                true => context.run_with_trail(code, &mut worker.pages, slice),
+            let outcome = match leaves_trail || is_slow {
+                true => context.run_slowly(code, &mut worker.pages, slice, leaves_trail),
                 false => context.run(code, &mut worker.pages, slice),
             };
             let wave = &mut self.waves[index];

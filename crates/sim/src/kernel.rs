@@ -91,6 +91,15 @@ impl Kernel {
         })
     }
 
+    /// How many of its vectors are not accumulators.
+    pub fn plain_vectors(&self) -> usize {
+        if self.target.has_joint_registers() {
+            self.code.machine.first_accumulator.min(self.vectors)
+        } else {
+            self.vectors
+        }
+    }
+
     /// To be called when its instructions may have changed in memory.
     pub fn forget_code(&self) {
         self.code.forget();

@@ -275,6 +275,20 @@ impl Memory {
             .cloned()
     }
 
+    /// Those that have any of these addresses, in order.
+    pub fn regions_in(&self, range: Range<u64>) -> Vec<Arc<Region>> {
+        let all = self.regions.read();
+        let mut found = Vec::from_iter(
+            all.range(..range.end)
+                .rev()
+                .map(|it| it.1)
+                .take_while(|it| it.end > range.start)
+                .cloned(),
+        );
+        found.reverse();
+        found
+    }
+
     /// The allocation that holds the address, or else the nearest within `reach`.
     pub fn allocation(&self, address: u64, reach: u64) -> Option<Arc<Allocation>> {
         let all = self.allocations.read();

@@ -41,6 +41,8 @@ pub struct Stray {
 pub enum Cause {
     /// `s_trap`, with its number.
     Trap(u8),
+    /// After a single step, or an access that is watched. Its `pc` is past that instruction.
+    Debugger,
     Fault {
         lane: usize,
         stray: Stray,

@@ -20,6 +20,8 @@ pub const SINK: u8 = 132;
 /// Bits of the mode register, beside its two fields for rounding and two for denormals.
 pub const CLAMPS_NAN: u32 = 1 << 8;
 pub const IEEE: u32 = 1 << 9;
+pub const STEPS: u32 = 1 << 11;
+pub const TRAPS_WATCHES: u32 = 1 << 19;
 pub const SATURATES_HALVES: u32 = 1 << 23;
 pub const INDEXES_VECTORS: u32 = 1 << 27;
 
@@ -143,6 +145,12 @@ pub enum State {
 pub struct Wave {
     pub pc: u64,
     pub state: State,
+    /// Whatever its state, it does not run.
+    pub is_halted: bool,
+    /// It has made its single step or met a watch, and stops before its next instruction.
+    pub(crate) owes_trap: bool,
+    /// A bit for each watch that it has met.
+    pub watch_hits: u8,
     pub scalars: [u32; 256],
     /// The accumulators follow the others.
     pub vectors: Vec<Row>,
@@ -169,6 +177,9 @@ impl Wave {
         Wave {
             pc: 0,
             state: State::Ended,
+            is_halted: false,
+            owes_trap: false,
+            watch_hits: 0,
             scalars: [0; 256],
             vectors: vec![Row::ZERO; vectors],
             mode: 0,

@@ -44,7 +44,8 @@ fn dispatch(target: &str, code: &[u8], checks: bool) -> (Arc<Memory>, Dispatch) 
         arguments: DATA,
         ..Packet::default()
     };
-    let scratch = Scratch { address: SCRATCH, wave_bytes: 4096, slots: 4, is_zeroed: true };
+    let scratch =
+        Scratch { address: SCRATCH, wave_bytes: 4096, slot_bytes: 4096, slots: 4, is_zeroed: true };
     let options =
         Options { checks, profiles: true, max_instructions: Some(200), ..Options::default() };
     let dispatch = Dispatch::new(

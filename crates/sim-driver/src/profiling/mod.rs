@@ -32,8 +32,9 @@ pub struct Effects {
 }
 
 impl Registers {
-    pub fn new(target: &'static Target) -> Option<Registers> {
-        let gpu = Gpu::new(target.name, topology::shape(target)).ok()?;
+    pub fn new(settings: &crate::Settings) -> Option<Registers> {
+        let target = settings.target;
+        let gpu = Gpu::new(target.name, topology::shape(settings)).ok()?;
         Some(Registers { target, gpu, values: HashMap::new(), counts: None, trace: None })
     }
 

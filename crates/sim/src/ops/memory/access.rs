@@ -106,8 +106,14 @@ impl Context<'_> {
             }
         };
         if mask != access.mask {
+            if self.stops_at_strays && self.checker.is_some() {
+                return Err(self.fault(access, (access.mask & !mask).trailing_zeros() as usize));
+            }
             access.mask = mask;
             span = access.span();
+        }
+        if !self.watches.is_empty() {
+            self.look_for_watches(access);
         }
         Ok(span)
     }

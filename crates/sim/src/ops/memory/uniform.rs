@@ -85,6 +85,7 @@ pub fn build(it: &Decoded) -> Option<Action> {
             || (update.is_some() && count < words)
             || (intent == Intent::Read
                 && context.checker.is_none()
+                && context.watches.is_empty()
                 && context
                     .view
                     .region(address)
