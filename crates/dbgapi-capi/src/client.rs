@@ -133,8 +133,8 @@ impl Answer {
     pub fn with<T: Immutable + IntoBytes>(self, make: impl FnOnce() -> Result<T>) -> Result {
         match self.size {
             _ if self.value.is_null() => Err(Error::Argument),
-            // SAFETY: there is room for it.
             size if size == size_of::<T>() => {
+                // SAFETY: there is room for it.
                 make().map(|it| unsafe { self.value.cast::<T>().write_unaligned(it) })
             }
             _ => Err(Error::Incompatible),

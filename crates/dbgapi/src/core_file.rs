@@ -84,7 +84,8 @@ mod tests {
                 queues,
             };
             [note.runtime.as_mut_bytes(), note.devices.as_mut_bytes(), note.queues.as_mut_bytes()]
-                .map(|it| random.fill(it));
+                .into_iter()
+                .for_each(|it| random.fill(it));
             let mut bytes = note.bytes();
             assert_eq!(Note::parse(&bytes).map(|it| it.bytes()).as_ref(), Some(&bytes));
             assert!(Note::parse(&bytes[..random.usize(..bytes.len())]).is_none());
