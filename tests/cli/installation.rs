@@ -58,6 +58,7 @@ fn the_agent_exports_only_what_it_stands_in_for() {
             "MPIX_",
             "cupti",
             "hip",
+            "_Z24hipExtModuleLaunchKernel",
             "hsa_",
             "roctx",
             "OnLoad",
