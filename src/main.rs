@@ -2,6 +2,7 @@
 
 mod collection;
 mod counters;
+mod debug;
 mod diff;
 mod doctor;
 mod export;
@@ -47,6 +48,7 @@ enum Command {
     Counters(Box<counters::Arguments>),
     Sqtt(sqtt::Arguments),
     Sim(Box<sim::Arguments>),
+    Debug(debug::Arguments),
     Power(power::Arguments),
     Doctor(doctor::Arguments),
     Headers(headers::Arguments),
@@ -58,6 +60,9 @@ enum Command {
     /// Started by `kernel`, since a driver may end its process.
     #[command(name = hetscope_kernel::SHADER_COMMAND, hide = true)]
     CompileShader,
+    /// Started by `debug`, as the program for a launch file.
+    #[command(name = debug::LAUNCH_COMMAND, hide = true)]
+    RunLaunch(debug::LaunchArguments),
 }
 
 fn main() -> ExitCode {
@@ -69,7 +74,7 @@ fn main() -> ExitCode {
 }
 
 fn run() -> anyhow::Result<ExitCode> {
-    match Arguments::parse().command {
+    match Arguments::parse_from(debug::respell(std::env::args_os())).command {
         Command::Record(arguments) => record::run(*arguments),
         Command::Headers(arguments) => headers::run(&arguments),
         Command::Eztrace(arguments) => eztrace::run(arguments),
@@ -82,6 +87,8 @@ fn run() -> anyhow::Result<ExitCode> {
         Command::Counters(arguments) => counters::run(&arguments),
         Command::Sqtt(arguments) => sqtt::run(arguments),
         Command::Sim(arguments) => sim::run(&arguments),
+        Command::Debug(arguments) => debug::run(arguments),
+        Command::RunLaunch(arguments) => debug::run_launch(&arguments),
         Command::Libraries(arguments) => libraries::run(&arguments),
         Command::Power(arguments) => power::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),

@@ -12,6 +12,7 @@ use hetscope_sim::Options;
 use hetscope_sim_report::report::Report;
 use hetscope_viewer::Extras;
 
+pub use self::program::install_shim;
 use crate::presentation::Presentation;
 use crate::{input, kernel, output, text, values, view};
 
@@ -126,18 +127,25 @@ fn show(
     Ok(())
 }
 
-fn launch(arguments: &Arguments, path: &Path, launch: &Path) -> anyhow::Result<ExitCode> {
-    let file = LaunchFile::read(launch)?;
-    let chosen = arguments
-        .gpu
-        .map(|it| it.name)
-        .or((!hetscope_kernel::is_binary(path)).then_some(USUAL_TARGET));
+/// A source is compiled.
+pub fn open_kernels(
+    path: &Path,
+    gpu: Option<&Target>,
+    compiler_flags: Vec<OsString>,
+) -> anyhow::Result<hetscope_kernel::Program> {
+    let chosen =
+        gpu.map(|it| it.name).or((!hetscope_kernel::is_binary(path)).then_some(USUAL_TARGET));
     let options = hetscope_kernel::Options {
         targets: Vec::from_iter(chosen.map(Into::into)),
-        compiler_flags: arguments.rest.clone(),
+        compiler_flags,
         ..Default::default()
     };
-    let mut program = kernel::open(path, &options)?;
+    kernel::open(path, &options)
+}
+
+fn launch(arguments: &Arguments, path: &Path, launch: &Path) -> anyhow::Result<ExitCode> {
+    let file = LaunchFile::read(launch)?;
+    let mut program = open_kernels(path, arguments.gpu, arguments.rest.clone())?;
     let kernel = file.choose(&program.kernels)?;
     let mut prepared = Prepared::new(&file, kernel, arguments.options(true))?;
     arguments.output.iter().try_for_each(|folder| prepared.claim(folder))?;

@@ -1,7 +1,7 @@
 //! `hetscope sim -- PROGRAM`
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::Context;
@@ -13,6 +13,10 @@ use super::Arguments;
 use crate::{kernel, output, text};
 
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhetscope-sim.so"));
+
+pub fn install_shim() -> anyhow::Result<PathBuf> {
+    Ok(hetscope_record::install("libhetscope-sim", SHIM)?)
+}
 
 fn tell(notice: Notice) {
     match notice {
@@ -66,7 +70,7 @@ pub fn run(arguments: &Arguments, program: &Path) -> anyhow::Result<ExitCode> {
     if let Some(folder) = &arguments.output {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
-    let shim = hetscope_record::install("libhetscope-sim", SHIM)?;
+    let shim = install_shim()?;
     // Before any thread starts, so that all have the signals blocked.
     let signals = Signals::take_over();
     let options = arguments.options(is_shown || arguments.output.is_some());

@@ -8,12 +8,15 @@ pub const FOLDER_VARIABLE: &str = "HETSCOPE_SIM";
 /// Set if the simulator wants to hear of allocations.
 pub const CHECK_VARIABLE: &str = "HETSCOPE_SIM_CHECK";
 
-/// Numbers below these are ioctls. It has the address of the loader's list, and two descriptors: the
+/// The one that the simulator has.
+pub const GPU_ID: u32 = 0x5151;
+
+/// These are numbers that the driver's ioctls do not have. It has the address of the loader's list, and two descriptors: the
 /// device's file, in which each byte's offset is its address, and the process's memory.
-pub const HELLO: u32 = 0x100;
+pub const HELLO: u32 = 0xf0;
 /// The runtime has given out memory, of which it has the address and size.
-pub const ALLOCATED: u32 = 0x101;
-pub const FREED: u32 = 0x102;
+pub const ALLOCATED: u32 = 0xf1;
+pub const FREED: u32 = 0xf2;
 
 pub const ARGUMENT_BYTES: usize = 128;
 

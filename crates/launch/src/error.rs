@@ -25,6 +25,8 @@ pub enum LaunchError {
     Damaged(String),
     #[error("cannot get {bytes} bytes of memory: {cause}; make the launch smaller")]
     Memory { bytes: u64, cause: io::Error },
+    #[error("the simulator's driver does not take the launch: {0}")]
+    Driver(io::Error),
     #[error(transparent)]
     Start(#[from] StartError),
     #[error("{0} is an input of the launch, and would be overwritten; name another folder with -o")]

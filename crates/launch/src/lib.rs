@@ -6,6 +6,7 @@ mod file;
 mod image;
 mod number;
 mod prepared;
+mod queued;
 mod signature;
 
 pub use self::error::LaunchError;

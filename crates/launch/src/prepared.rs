@@ -32,6 +32,7 @@ pub mod place {
     pub const ARGUMENTS: u64 = QUEUE + (1 << 20);
     pub const SCRATCH: u64 = 20 * STEP;
     pub const MISSING: u64 = 22 * STEP;
+    pub const SAVE_AREA: u64 = 24 * STEP;
 
     pub fn buffer(index: usize) -> u64 {
         (128 + index as u64) * STEP
@@ -51,7 +52,7 @@ pub struct Prepared {
     pub dispatch: Dispatch,
     pub memory: Arc<Memory>,
     pub modules: Modules,
-    buffers: Vec<Buffer>,
+    pub(crate) buffers: Vec<Buffer>,
 }
 
 impl Prepared {

@@ -18,7 +18,7 @@ mod topology;
 
 pub use self::findings::{Notice, Outcome};
 pub use self::server::{Debuggable, Driver, DriverError, Settings};
-pub use self::topology::USUAL_UNITS;
+pub use self::topology::{USUAL_UNITS, seats};
 
 /// The GPU's clock is the host's, in nanoseconds.
 fn now() -> u64 {

@@ -9,10 +9,10 @@ use hetscope_aqlprofile::Topology;
 use hetscope_isa::{Family, Target};
 use hetscope_kfd::debug::{self, Device, can};
 use hetscope_kfd::ioctl::Apertures;
+pub use hetscope_kfd::wire::GPU_ID;
 
 use crate::Settings;
 
-pub const GPU_ID: u32 = 0x5151;
 pub const GPU_BYTES: u64 = 16 << 30;
 /// Programs size their grids and the runtime its scratch by this, so small is fast.
 pub const USUAL_UNITS: u32 = 16;
@@ -33,6 +33,14 @@ pub fn shape(&Settings { target, units, .. }: &Settings) -> Topology {
         units,
         arrays: if target.family == Family::Gfx9 { 1 } else { 2 },
     }
+}
+
+/// How many shader engines it has, and how many waves they hold.
+pub fn seats(target: &'static Target, units: u32) -> [u32; 2] {
+    [
+        shape(&Settings { target, units, options: Default::default() }).engines,
+        units * WAVES_PER_UNIT,
+    ]
 }
 
 /// gfx90a is 9.0.10, which is written 90010.

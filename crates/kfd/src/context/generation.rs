@@ -74,4 +74,12 @@ impl Generation {
         };
         ScratchRing { slots_per_engine, slot_bytes }
     }
+
+    /// The other way round.
+    pub fn scratch_register(self, ring: ScratchRing, engines: u32) -> u32 {
+        match self {
+            Rdna3 | Rdna4 => ring.slots_per_engine | (ring.slot_bytes / 256) << 12,
+            _ => (ring.slots_per_engine * engines) | (ring.slot_bytes / 1024) << 12,
+        }
+    }
 }

@@ -1,0 +1,8 @@
+//! C's expressions, with GDB's additions.
+
+mod evaluate;
+mod names;
+mod parse;
+
+pub use self::names::register_value;
+pub use self::parse::{Expression, parse};

@@ -1,0 +1,343 @@
+//! Reads and changes values as one lane sees them in one frame.
+
+use std::rc::Rc;
+
+use gimli::{AttributeValue, Reader as _};
+use hetscope_dbgapi::Space;
+
+use super::location::{self, Machine};
+use super::{Call, Frame, OPTIMISED_OUT, Source, Stack, Value, View, lds};
+use crate::code::dwarf::Die;
+use crate::code::types::{Link, Scalar, Shape, Type};
+use crate::code::unwind::{FRAME_POINTER, Row, STACK_POINTER};
+use crate::code::{Loaded, Variable};
+use crate::error::{Error, Result, meaningless};
+
+/// Of one value that is read as a whole.
+const MOST_BYTES: u64 = 1 << 20;
+const UNPLACED: &str = "at an unknown place in the LDS";
+const UNDERSTOOD: &str = "at a place that cannot be worked out";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Whole(i128),
+    Real(f64),
+}
+
+impl Number {
+    pub fn whole(self) -> i128 {
+        match self {
+            Number::Whole(number) => number,
+            Number::Real(number) => number as i128,
+        }
+    }
+
+    pub fn real(self) -> f64 {
+        match self {
+            Number::Whole(number) => number as f64,
+            Number::Real(number) => number,
+        }
+    }
+
+    /// Converted as C would.
+    pub fn to(self, kind: Rc<Type>) -> Value {
+        let bits = match (&kind.shape, kind.bytes) {
+            (Shape::Scalar(Scalar::Bool), _) => (self.real() != 0.0).into(),
+            (Shape::Scalar(Scalar::BrainFloat), _) => {
+                half::bf16::from_f64(self.real()).to_bits().into()
+            }
+            (Shape::Scalar(Scalar::Float), 2) => half::f16::from_f64(self.real()).to_bits().into(),
+            (Shape::Scalar(Scalar::Float), 4) => (self.real() as f32).to_bits().into(),
+            (Shape::Scalar(Scalar::Float), _) => self.real().to_bits().into(),
+            _ => self.whole(),
+        };
+        Value::whole(kind, bits)
+    }
+}
+
+/// With no wave, it can work out constants.
+pub struct Look<'a> {
+    pub wave: Option<(View<'a>, Stack)>,
+    pub frame: usize,
+    pub lane: u32,
+    /// What users call the wave.
+    pub number: u32,
+    pub code: &'a [Loaded],
+    /// The values that have been printed.
+    pub history: &'a [Value],
+}
+
+/// A variable's surroundings.
+struct Around<'a, 'b> {
+    view: &'a mut View<'b>,
+    call: &'a Rc<Call>,
+    code: &'a Loaded,
+    all: &'a [Loaded],
+    lane: u32,
+    variable: Die,
+}
+
+impl Around<'_, '_> {
+    fn evaluate(&mut self, die: Die, name: gimli::DwAt) -> Option<Option<super::Pieces>> {
+        let info = &self.code.module.info;
+        let expression = location::expression(info, die, name, self.code.own(self.call.address))?;
+        Some(location::evaluate(expression, info.unit(die).inner.encoding(), self))
+    }
+
+    fn lds_offset(&mut self) -> Option<u64> {
+        let kernel =
+            std::iter::successors(Some(self.call.clone()), |it| it.caller(self.view, self.all))
+                .take(512)
+                .last()?;
+        lds::offset(&self.code.module, kernel.function()?.1, self.variable)
+    }
+}
+
+impl Machine for Around<'_, '_> {
+    fn lane(&self) -> u32 {
+        self.lane
+    }
+
+    fn scalar(&mut self, number: u8) -> Option<Source> {
+        self.call.scalar_source(self.view, number)
+    }
+
+    fn row(&mut self, row: Row) -> Option<Source> {
+        self.call.row(self.view, row)
+    }
+
+    fn load(&mut self, source: &Source, bytes: usize) -> Option<u64> {
+        self.view.number(self.lane, source, bytes).ok()
+    }
+
+    fn stack_address(&mut self, register: u8) -> Option<u64> {
+        Some((self.call.scalar(self.view, register)? / self.code.module.stack_scale()).into())
+    }
+
+    fn frame_base(&mut self) -> Option<u64> {
+        let (module, address) = (&self.code.module, self.code.own(self.call.address));
+        // A kernel's frame is the first, whatever it says.
+        if self.call.is_kernel() {
+            return Some(0);
+        }
+        let function = module.scopes.all[module.scopes.nest(address).next()?].die;
+        match *location::expression(&module.info, function, gimli::DW_AT_frame_base, address)?
+            .bytes()
+        {
+            [0x90, 64] => self.stack_address(STACK_POINTER),
+            [0x90, 65] => self.stack_address(FRAME_POINTER),
+            // It cannot be given in terms of itself.
+            ref other if other.contains(&gimli::DW_OP_fbreg.0) => None,
+            _ => match self.evaluate(function, gimli::DW_AT_frame_base)??.first()?.1 {
+                Source::Memory(Space::Lane, address) => Some(address),
+                Source::Memory(Space::Wave, address) => Some(address / u64::from(self.view.lanes)),
+                _ => None,
+            },
+        }
+    }
+
+    fn place(&mut self, space: Space, address: u64) -> Source {
+        match (space, address) {
+            (Space::Local, 0) => {
+                self.lds_offset().map_or(Source::Missing(UNPLACED), |it| Source::Memory(space, it))
+            }
+            (Space::Local, _) => Source::Memory(space, address),
+            (_, 0) => Source::Missing(OPTIMISED_OUT),
+            _ => Source::Memory(Space::Global, self.code.absolute(address)),
+        }
+    }
+
+    fn address(&self, index: gimli::DebugAddrIndex) -> Option<u64> {
+        let info = &self.code.module.info;
+        info.dwarf.address(&info.unit(self.variable).inner, index).ok()
+    }
+
+    fn space(&self, number: u64) -> Space {
+        self.code.module.info.unit(self.variable).space(number)
+    }
+}
+
+impl<'a> Look<'a> {
+    pub fn view(&mut self) -> Result<&mut View<'a>> {
+        self.wave.as_mut().map(|it| &mut it.0).ok_or(Error::NoWave)
+    }
+
+    pub fn stack(&self) -> Result<&Stack> {
+        self.wave.as_ref().map(|it| &it.1).ok_or(Error::NoWave)
+    }
+
+    pub fn current(&self) -> Result<&Frame> {
+        let missing =
+            || Error::NoSuch { what: "frame", which: self.frame.to_string(), listing: "backtrace" };
+        self.stack()?.frames.get(self.frame).ok_or_else(missing)
+    }
+
+    fn value_of(&mut self, code: &Loaded, variable: Die) -> Result<Value> {
+        let (info, call, lane, all) =
+            (&code.module.info, self.current()?.call.clone(), self.lane, self.code);
+        let kind = Link::of(info, variable).get();
+        let pieces = match info.attribute(variable, gimli::DW_AT_const_value).map(|it| it.1) {
+            Some(AttributeValue::Block(bytes)) => {
+                return Ok(Value::at(kind, Source::known(&bytes.to_slice().unwrap_or_default())));
+            }
+            Some(AttributeValue::Sdata(number)) => return Ok(Value::whole(kind, number.into())),
+            Some(other) => return Ok(Value::whole(kind, other.udata_value().unwrap_or(0).into())),
+            None => Around { view: self.view()?, call: &call, code, all, lane, variable }
+                .evaluate(variable, gimli::DW_AT_location),
+        };
+        let pieces = pieces
+            .map_or(Vec::new(), |it| it.unwrap_or(vec![(u64::MAX, Source::Missing(UNDERSTOOD))]));
+        Ok(Value { kind, pieces, bits: None })
+    }
+
+    /// The frame's, from the innermost block on.
+    pub fn variables(
+        &mut self,
+        is_wanted: impl Fn(&Variable) -> bool,
+    ) -> Result<Vec<(String, Value)>> {
+        let Frame { call, level, .. } = self.current()?.clone();
+        let Some(code) = &call.code else { return Ok(Vec::new()) };
+        let all = level
+            .scopes
+            .iter()
+            .rev()
+            .flat_map(|&it| code.module.scopes.all[it].variables(&code.module.info));
+        all.filter(|it| is_wanted(it))
+            .map(|it| Ok((it.name.clone(), self.value_of(code, it.die)?)))
+            .collect()
+    }
+
+    /// The frame's own first.
+    fn modules(&self) -> Vec<Loaded> {
+        self.current()
+            .ok()
+            .and_then(|it| it.call.code.clone())
+            .into_iter()
+            .chain(self.code.iter().cloned())
+            .collect()
+    }
+
+    /// A variable or an enumerator.
+    pub fn global(&mut self, name: &str) -> Result<Value> {
+        let bare = name.rsplit("::").next().unwrap_or(name);
+        for code in self.modules() {
+            let (info, scopes) = (&code.module.info, &code.module.scopes);
+            if let Some(&die) = scopes.globals.get(bare) {
+                return self.value_of(&code, die);
+            }
+            if let Some(&(die, kind)) = scopes.enumerators.get(bare) {
+                let number = info.number(die, gimli::DW_AT_const_value).unwrap_or(0);
+                return Ok(Value::whole(
+                    Link::Described(info.clone(), Some(kind)).get(),
+                    number.into(),
+                ));
+            }
+        }
+        Err(if self.wave.is_some() { Error::NoSymbol(name.into()) } else { Error::NoWave })
+    }
+
+    pub fn type_named(&self, name: &str) -> Option<Rc<Type>> {
+        let own = |code: Loaded| {
+            Some(
+                Link::Described(
+                    code.module.info.clone(),
+                    Some(*code.module.scopes.types.get(name.rsplit("::").next()?)?),
+                )
+                .get(),
+            )
+        };
+        Type::built_in(name).or_else(|| self.modules().into_iter().find_map(own))
+    }
+
+    fn read(&mut self, value: &Value, mut bytes: &mut [u8]) -> Result {
+        for (count, source) in &value.pieces {
+            let part = bytes.split_off_mut(..bytes.len().min(*count as usize)).unwrap_or_default();
+            match &mut self.wave {
+                _ if part.is_empty() => {}
+                Some((view, _)) => view.read(self.lane, source, part)?,
+                None => source.read_known(part)?,
+            }
+        }
+        if bytes.is_empty() { Ok(()) } else { Err(Error::Missing(OPTIMISED_OUT)) }
+    }
+
+    fn stored_bytes(value: &Value) -> u64 {
+        value.bits.map_or(value.kind.bytes, |(first, count)| (first + count).div_ceil(8).into())
+    }
+
+    pub fn bytes(&mut self, value: &Value) -> Result<Vec<u8>> {
+        if value.kind.bytes > MOST_BYTES {
+            return meaningless("that is over 1 MiB; take a part of it, as with `array[100]@10`");
+        }
+        let mut bytes = vec![0; Look::stored_bytes(value) as usize];
+        self.read(value, &mut bytes).map(|()| bytes)
+    }
+
+    /// A copy that stays as it is now, as far as it can be read.
+    pub fn snapshot(&mut self, value: &Value) -> Value {
+        let source = self.bytes(value).map_or(Source::Missing("not kept"), |it| Source::known(&it));
+        Value { pieces: vec![(u64::MAX, source)], ..value.clone() }
+    }
+
+    /// Its bits, of which the highest is repeated if it is to be signed.
+    pub fn bits(&mut self, value: &Value, is_signed: bool) -> Result<i128> {
+        let (mut bytes, size) = ([0; 16], Look::stored_bytes(value).clamp(1, 16) as usize);
+        self.read(value, &mut bytes[..size])?;
+        let (first, count) = value.bits.unwrap_or((0, 8 * size as u32));
+        let top = u128::from_le_bytes(bytes) << (128 - first - count);
+        Ok(if is_signed { top as i128 >> (128 - count) } else { (top >> (128 - count)) as i128 })
+    }
+
+    pub fn number(&mut self, value: &Value) -> Result<Number> {
+        let scalar = match value.kind.shape {
+            Shape::Scalar(scalar) | Shape::Enumeration(scalar, _) => scalar,
+            Shape::Pointer(..) | Shape::Reference(..) => Scalar::Unsigned,
+            _ => return meaningless(format!("a value of type `{}` is no number", value.kind.name)),
+        };
+        let bits = self.bits(value, scalar == Scalar::Signed)?;
+        Ok(match (scalar, value.kind.bytes) {
+            (Scalar::BrainFloat, _) => Number::Real(half::bf16::from_bits(bits as u16).into()),
+            (Scalar::Float, 2) => Number::Real(half::f16::from_bits(bits as u16).into()),
+            (Scalar::Float, 4) => Number::Real(f32::from_bits(bits as u32).into()),
+            (Scalar::Float, _) => Number::Real(f64::from_bits(bits as u64)),
+            _ => Number::Whole(bits),
+        })
+    }
+
+    /// What a pointer or a reference points at.
+    pub fn target(&mut self, value: &Value) -> Result<Value> {
+        match &value.kind.shape {
+            Shape::Pointer(to, space) | Shape::Reference(to, space) => {
+                Ok(Value::at(to.get(), Source::Memory(*space, self.bits(value, false)? as u64)))
+            }
+            Shape::Array(of, _) => Ok(value.part(of.clone(), 0)),
+            _ => meaningless(format!(
+                "a value of type `{}` is no pointer; cast it, as with `(float *)`",
+                value.kind.name
+            )),
+        }
+    }
+
+    /// `new` has the same type.
+    pub fn assign(&mut self, value: &Value, new: &Value) -> Result {
+        let mut bytes = self.bytes(new)?;
+        if let Some((first, count)) = value.bits {
+            let (mut old, mask) = (self.bytes(value)?, ((1_u128 << count) - 1) << first);
+            let size = old.len();
+            old.resize(16, 0);
+            let old = u128::from_le_bytes(old.try_into().unwrap_or_default());
+            bytes = (old & !mask | (self.bits(new, false)? as u128) << first & mask).to_le_bytes()
+                [..size]
+                .to_vec();
+        }
+        self.bytes(value)?;
+        let (lane, mut rest) = (self.lane, &bytes[..]);
+        for (count, source) in &value.pieces {
+            let part = rest.split_off(..rest.len().min(*count as usize)).unwrap_or_default();
+            if !part.is_empty() {
+                self.view()?.write(lane, source, part)?;
+            }
+        }
+        Ok(())
+    }
+}
