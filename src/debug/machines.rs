@@ -112,10 +112,8 @@ fn code_object(
     launch: &Path,
     chosen: Option<&'static Target>,
 ) -> anyhow::Result<(NamedTempFile, &'static Target)> {
-    let flags = (!hetscope_kernel::is_binary(&program.path))
-        .then(|| "-O0".into())
-        .into_iter()
-        .chain(program.arguments.clone());
+    let own = ["-O0", "-g"].into_iter().filter(|_| !hetscope_kernel::is_binary(&program.path));
+    let flags = own.map(Into::into).chain(program.arguments.clone());
     let (file, kernels) =
         (LaunchFile::read(launch)?, sim::open_kernels(&program.path, chosen, flags.collect())?);
     let kernel = file.choose(&kernels.kernels)?;

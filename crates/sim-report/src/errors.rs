@@ -325,7 +325,13 @@ impl Errors {
                 None => self.all.push(error),
             }
         }
-        self.all.extend(teller.stop(dispatch).map(|error| Error { is_fatal: true, ..error }));
+        if let Some(stop) = teller.stop(dispatch) {
+            // Under a debugger, what the checks find is a fault too.
+            match self.all[known..].iter_mut().find(|it| it.to_string() == stop.to_string()) {
+                Some(found) => found.is_fatal = true,
+                None => self.all.push(Error { is_fatal: true, ..stop }),
+            }
+        }
         &self.all[known..]
     }
 

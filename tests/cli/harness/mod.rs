@@ -1,5 +1,6 @@
 //! Builds programs of tests/programs in a temporary folder, records them and reads the reports.
 
+mod debugger;
 mod devices;
 mod report;
 mod rocm;

@@ -48,19 +48,16 @@ pub const COMMANDS: &[Command] = &[
 /// The function, its arguments and its line.
 pub fn title(look: &mut Look) -> Result<String> {
     let frame = look.current()?.clone();
-    let arguments =
-        look.variables(|it| it.is_argument)?.into_iter().map(|(name, value)| {
-            match value.kind.shape {
-                Shape::Array(..) | Shape::Record(_) | Shape::Reference(..) => format!("{name}=..."),
-                _ => format!("{name}={}", look.short_text(&value, Format::Natural)),
-            }
-        });
+    let arguments = look.arguments()?.into_iter().map(|(name, value)| match value.kind.shape {
+        Shape::Array(..) | Shape::Record(_) | Shape::Reference(..) => format!("{name}=..."),
+        _ => format!("{name}={}", look.short_text(&value, Format::Natural)),
+    });
     let place = frame.level.place.map_or(format!("{:#x}", frame.call.pc), |it| it.to_string());
     Ok(format!("{} ({}) at {place}", frame.level.name, Vec::from_iter(arguments).join(", ")))
 }
 
 fn variables(look: &mut Look, are_arguments: bool) -> Result<Vec<String>> {
-    let all = look.variables(|it| it.is_argument == are_arguments)?;
+    let all = if are_arguments { look.arguments()? } else { look.variables(|it| !it.is_argument)? };
     Ok(all
         .into_iter()
         .map(|(name, value)| format!("{name} = {}", look.text(&value, Format::Natural)))

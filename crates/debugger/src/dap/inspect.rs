@@ -130,9 +130,7 @@ fn children(
                 .collect());
         }
         Node::Frame | Node::Locals | Node::AllLanes => {
-            let mut all =
-                [look.variables(|it| it.is_argument)?, look.variables(|it| !it.is_argument)?]
-                    .concat();
+            let mut all = [look.arguments()?, look.variables(|it| !it.is_argument)?].concat();
             let mut names = std::collections::HashSet::new();
             all.retain(|it| names.insert(it.0.clone()));
             all.into_iter().map(|(name, value)| plain(name.clone(), name, Ok(value))).collect()

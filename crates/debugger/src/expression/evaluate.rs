@@ -79,6 +79,7 @@ fn pointer_to(value: &Value) -> Result<Value> {
             Ok(Value::whole(Type::pointer(value.kind.clone(), space), address.into()))
         }
         (_, Some(&(_, Source::Missing(why)))) => Err(Error::Missing(why)),
+        (_, None) => Err(Error::Missing(crate::value::OPTIMISED_OUT)),
         _ => meaningless("that value is not in memory, so it has no address"),
     }
 }
@@ -276,6 +277,7 @@ impl Look<'_> {
                 Number::Real(number).to(Type::scalar(Scalar::Float, if is_float { 4 } else { 8 }))
             }
             Expression::Name(name) => self.named(name)?,
+            Expression::AtEntry(name) => self.at_entry(name)?,
             Expression::Call(name, argument) => {
                 self.evaluate(argument).and_then(|it| self.call(name, &it))?
             }

@@ -36,6 +36,8 @@ pub enum Expression {
     /// With whether it is a `float`.
     Real(f64, bool),
     Name(String),
+    /// `NAME@entry`
+    AtEntry(String),
     Call(String, Box<Expression>),
     Unary(&'static str, Box<Expression>),
     /// Also `[` for an index, and `=`.
@@ -190,6 +192,13 @@ impl Parser<'_> {
                 },
             )?;
             return Ok(Expression::Unary("sizeof", of.into()));
+        }
+        if let [(Token::Sign("@"), _), (Token::Atom(Expression::Name(next)), _), rest @ ..] =
+            self.rest
+            && next == "entry"
+        {
+            self.rest = rest;
+            return Ok(Expression::AtEntry(name.clone()));
         }
         match self.take(&["#", "("]) {
             Some("#") => {

@@ -303,6 +303,10 @@ impl Gpu {
 
     /// Deals with the waves that have stopped. Returns why, if one has for the user.
     pub(super) fn settle(&mut self, around: &mut Around) -> Result<Option<Cause>> {
+        // This fails for a process that has been killed, whose waves are then of no interest.
+        if let Some((_, hook)) = self.process.loader_breakpoint() {
+            self.process.transfer(None, None, Space::Global, hook, Transfer::Read(&mut [0]))?;
+        }
         self.process.set_progress(false)?;
         loop {
             self.take_events(around)?;

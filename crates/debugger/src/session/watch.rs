@@ -1,4 +1,7 @@
-//! Watchpoints. The hardware has them for global memory. For other memory, the waves that can reach it single-step.
+//! Watchpoints. The hardware sees global and private memory. For the LDS, the waves of the group single-step.
+
+use std::collections::btree_map::Entry;
+use std::ops::Range;
 
 use hetscope_dbgapi::{Space, WatchKind, WaveId, reason};
 
@@ -7,7 +10,29 @@ use super::judge::{Cause, Stop};
 use super::{Kind, News, Points, Session};
 use crate::error::{Result, usage};
 use crate::expression::parse;
-use crate::value::{Format, Standing, Value};
+use crate::value::{Format, Stack, Standing, Value};
+
+/// Of a private variable.
+#[derive(Clone, Copy)]
+struct Owner {
+    lane: u32,
+    /// How many calls there are with its own, and where that one's function starts.
+    depth: usize,
+    function: Option<u64>,
+}
+
+impl Owner {
+    fn new(stack: &Stack, lane: u32, depth: usize) -> Owner {
+        let call = stack.calls.iter().rev().nth(depth - 1);
+        Owner {
+            lane,
+            depth,
+            function: call
+                .and_then(|it| it.function())
+                .map(|(code, it)| code.absolute(it.range.start)),
+        }
+    }
+}
 
 /// It keeps to the place that its expression meant when it was set.
 pub struct Watch {
@@ -16,15 +41,16 @@ pub struct Watch {
     value: Value,
     place: (Space, u64),
     old: Vec<u8>,
-    /// Those that single-step for it.
+    /// The global addresses that have it.
+    range: Option<Range<u64>>,
+    /// Those that can reach it, unless all can.
     waves: Vec<WaveId>,
-    /// Of a private variable: its lane, and how many calls there are while it lives.
-    owner: Option<(u32, usize)>,
+    owner: Option<Owner>,
 }
 
 impl Watch {
     pub fn is_in_hardware(&self) -> bool {
-        self.place.0 == Space::Global
+        self.range.is_some()
     }
 }
 
@@ -38,7 +64,12 @@ impl Session {
         let focus = self.focus()?;
         let mut look = self.look_at(focus)?;
         let value = look.evaluate(&parse(text)?)?;
-        let (old, depth) = (look.bytes(&value)?, look.stack()?.calls.len() - look.current()?.depth);
+        let old = look.bytes(&value)?;
+        let owner = Owner::new(
+            look.stack()?,
+            focus.lane,
+            look.stack()?.calls.len() - look.current()?.depth,
+        );
         let Some(place) = value
             .address()
             .map(|(space, address)| space.resolve(address))
@@ -48,16 +79,29 @@ impl Session {
                 "that value is not in memory, so it cannot be watched; with -O0, every variable is",
             );
         };
-        let (waves, owner) = match place.0 {
-            Space::Global => (Vec::new(), None),
+        let gpu = self.gpu()?;
+        let global = |offset| {
+            gpu.process
+                .convert(
+                    focus.wave,
+                    Some(focus.lane),
+                    place.0,
+                    place.1.wrapping_add(offset),
+                    Space::Global,
+                )
+                .map(|it| it.0)
+        };
+        let range = || global(0).and_then(|start| Ok(start..global(value.kind.bytes - 1)? + 1));
+        let (range, waves, owner) = match place.0 {
+            Space::Global => (Some(range()?), Vec::new(), None),
             _ if kind != WatchKind::Writes => {
                 return usage("only reads of global memory can be watched; use `watch`");
             }
-            Space::Local => (self.gpu()?.group_of(focus.wave), None),
-            _ => (vec![focus.wave], Some((focus.lane, depth))),
+            Space::Local => (None, gpu.group_of(focus.wave), None),
+            _ => (Some(range()?), vec![focus.wave], Some(owner)),
         };
         let number = self.points.add(
-            Kind::Watch(Watch { text: text.into(), kind, value, place, old, waves, owner }),
+            Kind::Watch(Watch { text: text.into(), kind, value, place, old, range, waves, owner }),
             condition,
         )?;
         self.apply_points().inspect_err(|_| _ = self.points.all.remove(&number)).map(|()| number)
@@ -75,17 +119,22 @@ impl Gpu {
     }
 
     pub(super) fn apply_watches(&mut self, points: &Points) -> Result {
-        self.single_stepped = points.watches().flat_map(|it| it.1.waves.iter().copied()).collect();
+        self.single_stepped = points
+            .watches()
+            .filter(|it| !it.1.is_in_hardware())
+            .flat_map(|it| it.1.waves.iter().copied())
+            .collect();
         for (_, id) in
             self.watches.extract_if(.., |&number, _| points.watches().all(|it| it.0 != number))
         {
             self.process.remove_watchpoint(id)?;
         }
-        for (number, watch) in points.watches().filter(|it| it.1.is_in_hardware()) {
-            if let std::collections::btree_map::Entry::Vacant(entry) = self.watches.entry(number) {
+        for (number, watch) in points.watches() {
+            if let (Entry::Vacant(entry), Some(range)) = (self.watches.entry(number), &watch.range)
+            {
                 entry.insert(self.process.set_watchpoint(
-                    watch.place.1,
-                    watch.value.kind.bytes,
+                    range.start,
+                    range.end - range.start,
                     watch.kind,
                 )?);
             }
@@ -106,7 +155,7 @@ impl Gpu {
 
     pub(super) fn expire_watches(&mut self, around: &mut Around) -> Result {
         let is_over = |it: &Watch| {
-            !it.is_in_hardware() && it.waves.iter().all(|&it| self.process.wave(it).is_err())
+            !it.waves.is_empty() && it.waves.iter().all(|&it| self.process.wave(it).is_err())
         };
         self.expire(
             around.points.watches().filter(|it| is_over(it.1)).map(|it| it.0).collect(),
@@ -118,7 +167,7 @@ impl Gpu {
     fn lanes_that_reached(&mut self, id: WaveId, watch: &Watch) -> Result<Vec<u32>> {
         let ((space, start), pc) = (watch.place, self.process.wave(id)?.pc);
         Ok(match (watch.owner, self.access(id, pc, true)?) {
-            (Some((lane, _)), _) => vec![lane],
+            (Some(owner), _) => vec![owner.lane],
             (_, Some(access)) if watch.kind == WatchKind::Writes && !access.writes => Vec::new(),
             (_, Some(access)) => {
                 let overlaps = |(own, address): (Space, u64)| {
@@ -147,22 +196,19 @@ impl Gpu {
             (Standing { is_after: true, level: None }, Vec::new(), None);
         for (&number, point) in around.points.all.iter_mut().filter(|it| it.1.is_enabled) {
             let Kind::Watch(watch) = &mut point.kind else { continue };
-            if !self
+            let is_met = self
                 .watches
                 .get(&number)
-                .map_or(watch.waves.contains(&id) && reasons & reason::STEP != 0, |it| {
-                    met.contains(it)
-                })
-            {
+                .map_or(reasons & reason::STEP != 0, |it| met.contains(it));
+            if !is_met || !(watch.waves.is_empty() || watch.waves.contains(&id)) {
                 continue;
             }
-            let mut look = self.look(
-                Focus { wave: id, lane: watch.owner.map_or(0, |it| it.0), frame: 0 },
-                watch.owner.map_or(1, |it| it.1),
-            )?;
+            let focus = Focus { wave: id, lane: watch.owner.map_or(0, |it| it.lane), frame: 0 };
+            let mut look = self.look(focus, watch.owner.map_or(1, |_| usize::MAX))?;
+            let stack = look.stack()?;
             if watch
                 .owner
-                .is_some_and(|it| look.stack().is_ok_and(|stack| stack.calls.len() < it.1))
+                .is_some_and(|it| Owner::new(stack, it.lane, it.depth).function != it.function)
             {
                 expired.push(number);
                 continue;

@@ -161,8 +161,10 @@ impl Stack {
                 }),
             );
         }
-        let count = frames.len();
-        frames.pop_if(|it| it.level.is_stub && count > 1);
+        if matches!(&frames[..], [.., body, stub] if stub.level.is_stub && body.level.name == stub.level.name)
+        {
+            frames.pop();
+        }
         Ok(Stack { calls, frames })
     }
 

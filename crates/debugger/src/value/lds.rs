@@ -1,11 +1,19 @@
 //! Where a kernel's arrays are in the LDS. LLVM gives each the address zero, so its layout is worked out again.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use super::location::is_unplaced;
-use crate::code::dwarf::Die;
-use crate::code::types::Link;
+use crate::code::dwarf::{Die, Info};
+use crate::code::types::{Link, Shape};
 use crate::code::{Function, Module};
+
+/// Newer clangs give OpenCL's `local` arrays no location at all, as if they were optimised out.
+pub fn may_be_unsaid(info: &Rc<Info>, die: Die) -> bool {
+    info.unit(die).is_opencl
+        && info.attribute(die, gimli::DW_AT_location).is_none()
+        && matches!(Link::of(info, die).get().shape, Shape::Array(..))
+}
 
 /// In a kernel with those variables, if they make up all of its LDS, with no gaps.
 fn lay_out(module: &Module, mut all: Vec<Die>, total: u32, wanted: Die) -> Option<u64> {
@@ -44,8 +52,10 @@ pub fn offset(module: &Module, kernel: &Function, wanted: Die) -> Option<u64> {
     let (scopes, total) = (&module.scopes, kernel.resources.as_ref()?.lds_bytes);
     let of = |within: &mut dyn Iterator<Item = usize>, globals: &mut dyn Iterator<Item = Die>| {
         let own = within.flat_map(|it| scopes.all[it].variables(&module.info)).map(|it| it.die);
-        let mut all =
-            Vec::from_iter(own.chain(globals).filter(|&it| is_unplaced(&module.info, it)));
+        let mut all = Vec::from_iter(
+            own.chain(globals)
+                .filter(|&it| is_unplaced(&module.info, it) || may_be_unsaid(&module.info, it)),
+        );
         all.sort_by_key(|it| (it.0, it.1));
         all.dedup();
         lay_out(module, all, total, wanted)
@@ -57,5 +67,8 @@ pub fn offset(module: &Module, kernel: &Function, wanted: Die) -> Option<u64> {
         .filter_map(|it| scopes.nest(it.range.start).next());
     of(&mut named.flat_map(|it| scopes.family(it)), &mut std::iter::empty())
         .or_else(|| of(&mut (0..scopes.all.len()), &mut scopes.globals.values().copied()))
-        .or_else(|| lay_out(module, vec![wanted], total, wanted))
+        .or_else(|| {
+            lay_out(module, vec![wanted], total, wanted)
+                .filter(|_| is_unplaced(&module.info, wanted))
+        })
 }

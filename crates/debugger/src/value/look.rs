@@ -16,7 +16,6 @@ use crate::error::{Error, Result, meaningless};
 /// Of one value that is read as a whole.
 const MOST_BYTES: u64 = 1 << 20;
 const UNPLACED: &str = "at an unknown place in the LDS";
-const UNDERSTOOD: &str = "at a place that cannot be worked out";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
@@ -78,10 +77,19 @@ struct Around<'a, 'b> {
 }
 
 impl Around<'_, '_> {
-    fn evaluate(&mut self, die: Die, name: gimli::DwAt) -> Option<Option<super::Pieces>> {
+    fn evaluate(&mut self, die: Die, name: gimli::DwAt) -> Option<super::Pieces> {
         let info = &self.code.module.info;
         let expression = location::expression(info, die, name, self.code.own(self.call.address))?;
-        Some(location::evaluate(expression, info.unit(die).inner.encoding(), self))
+        location::evaluate(expression, info.unit(die).inner.encoding(), self)
+    }
+
+    fn pieces(&mut self) -> Option<super::Pieces> {
+        let is_unsaid = lds::may_be_unsaid(&self.code.module.info, self.variable);
+        let unsaid = is_unsaid
+            .then(|| self.lds_offset())
+            .flatten()
+            .map(|it| vec![(u64::MAX, Source::Memory(Space::Local, it))]);
+        unsaid.or_else(|| self.evaluate(self.variable, gimli::DW_AT_location))
     }
 
     fn lds_offset(&mut self) -> Option<u64> {
@@ -128,7 +136,7 @@ impl Machine for Around<'_, '_> {
             [0x90, 65] => self.stack_address(FRAME_POINTER),
             // It cannot be given in terms of itself.
             ref other if other.contains(&gimli::DW_OP_fbreg.0) => None,
-            _ => match self.evaluate(function, gimli::DW_AT_frame_base)??.first()?.1 {
+            _ => match self.evaluate(function, gimli::DW_AT_frame_base)?.first()?.1 {
                 Source::Memory(Space::Lane, address) => Some(address),
                 Source::Memory(Space::Wave, address) => Some(address / u64::from(self.view.lanes)),
                 _ => None,
@@ -182,12 +190,54 @@ impl<'a> Look<'a> {
             }
             Some(AttributeValue::Sdata(number)) => return Ok(Value::whole(kind, number.into())),
             Some(other) => return Ok(Value::whole(kind, other.udata_value().unwrap_or(0).into())),
-            None => Around { view: self.view()?, call: &call, code, all, lane, variable }
-                .evaluate(variable, gimli::DW_AT_location),
+            None => Around { view: self.view()?, call: &call, code, all, lane, variable }.pieces(),
         };
-        let pieces = pieces
-            .map_or(Vec::new(), |it| it.unwrap_or(vec![(u64::MAX, Source::Missing(UNDERSTOOD))]));
-        Ok(Value { kind, pieces, bits: None })
+        Ok(Value { kind, pieces: pieces.unwrap_or_default(), bits: None })
+    }
+
+    /// What the kernel's argument was at the launch. The packet has it, whatever the compiler has kept.
+    pub fn at_entry(&mut self, name: &str) -> Result<Value> {
+        let (arguments, stack) = (self.item()?.packet.arguments, self.stack()?);
+        let find = || {
+            let (frame, (code, kernel)) = (stack.frames.last()?, stack.calls.last()?.function()?);
+            let variables = frame.call.code.as_ref()?.module.scopes.all
+                [*frame.level.scopes.first()?]
+            .variables(&code.module.info);
+            let parameters = Vec::from_iter(
+                kernel.resources.as_ref()?.parameters.iter().filter(|it| !it.is_hidden()),
+            );
+            let own = Vec::from_iter(variables.iter().filter(|it| it.is_argument));
+            let (variable, parameter) = own
+                .iter()
+                .zip(&parameters)
+                .find(|it| it.0.name == name && own.len() == parameters.len())?;
+            let kind = Some(Link::of(&code.module.info, variable.die).get())
+                .filter(|it| it.bytes == u64::from(parameter.size))?;
+            Some(Value::at(
+                kind,
+                Source::Memory(Space::Global, arguments.wrapping_add(parameter.offset.into())),
+            ))
+        };
+        find().map_or_else(
+            || {
+                meaningless(format!(
+                    "`{name}` is none of the kernel's arguments, and only those have an `@entry`"
+                ))
+            },
+            Ok,
+        )
+    }
+
+    /// The frame's. One of a kernel's that is optimised out is there as it was at the launch.
+    pub fn arguments(&mut self) -> Result<Vec<(String, Value)>> {
+        let (mut all, is_outermost) =
+            (self.variables(|it| it.is_argument)?, self.frame + 1 == self.stack()?.frames.len());
+        for argument in all.iter_mut().filter(|it| is_outermost && it.1.pieces.is_empty()) {
+            if let Ok(value) = self.at_entry(&argument.0) {
+                *argument = (format!("{}@entry", argument.0), value);
+            }
+        }
+        Ok(all)
     }
 
     /// The frame's, from the innermost block on.
