@@ -1,4 +1,4 @@
-//! Checks the viewer's page: its linters, its committed bundle, and its tests in a browser.
+//! Checks what is written in TypeScript: the viewer's page, and the extension for VS Code.
 
 use std::fs;
 use std::path::Path;
@@ -8,6 +8,8 @@ use anyhow::{Context, ensure};
 
 const PACKAGES: &[&str] = &["chromium", "fonts-liberation"];
 const OLDEST_NODE: u32 = 20;
+const PAGE: &str = "web";
+const EXTENSION: &str = "editors/vscode";
 const ASSETS: &str = "crates/viewer/assets";
 const BUNDLE: [&str; 2] = ["app.js", "app.css"];
 
@@ -25,15 +27,18 @@ pub fn install() -> anyhow::Result<()> {
          put a newer one first on the PATH",
         version.trim()
     );
-    npm(&["ci", "--no-audit", "--no-fund"])
+    [PAGE, EXTENSION]
+        .into_iter()
+        .try_for_each(|folder| npm(folder, &["ci", "--no-audit", "--no-fund"]))
 }
 
 /// The bundle is committed so that building needs no Node, and so it can fall behind its source.
 pub fn check() -> anyhow::Result<()> {
-    npm(&["run", "check"])?;
+    [PAGE, EXTENSION].into_iter().try_for_each(|folder| npm(folder, &["run", "check"]))?;
+    npm(EXTENSION, &["run", "package"])?;
     let folder = tempfile::tempdir()?;
     // The last `--outdir` counts.
-    npm(&["run", "build", "--", &format!("--outdir={}", folder.path().display())])?;
+    npm(PAGE, &["run", "build", "--", &format!("--outdir={}", folder.path().display())])?;
     let read = |path: &Path| fs::read(path).with_context(|| format!("cannot read {path:?}"));
     for name in BUNDLE {
         ensure!(
@@ -51,15 +56,18 @@ pub fn test() -> anyhow::Result<()> {
         crate::output(&mut crate::cargo(&["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
     let target = metadata["target_directory"].as_str().context("Cargo names no target folder")?;
-    run(Command::new("npm").arg("test").env("HETSCOPE", Path::new(target).join("debug/hetscope")))
+    let program = Path::new(target).join("debug/hetscope");
+    [PAGE, EXTENSION].into_iter().try_for_each(|folder| {
+        run(folder, Command::new("npm").arg("test").env("HETSCOPE", &program))
+    })
 }
 
-fn npm(arguments: &[&str]) -> anyhow::Result<()> {
-    run(Command::new("npm").args(arguments))
+fn npm(folder: &str, arguments: &[&str]) -> anyhow::Result<()> {
+    run(folder, Command::new("npm").args(arguments))
 }
 
-fn run(command: &mut Command) -> anyhow::Result<()> {
-    let status = command.current_dir("web").status().context("cannot start npm")?;
+fn run(folder: &str, command: &mut Command) -> anyhow::Result<()> {
+    let status = command.current_dir(folder).status().context("cannot start npm")?;
     ensure!(status.success(), "{command:?} failed: {status}");
     Ok(())
 }
