@@ -36,7 +36,7 @@ pub struct Arguments {
     #[arg(long)]
     check: bool,
 
-    /// The simulated GPU's compute units, each of which holds 32 waves: 16, 32, 48 or 64 [default: 16]
+    /// The simulated GPU's compute units, each of which holds up to 32 waves: 16, 32, 48 or 64 [default: 16]
     #[arg(long, value_name = "COUNT")]
     units: Option<u32>,
 

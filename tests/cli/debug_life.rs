@@ -45,6 +45,9 @@ fn a_program_that_is_killed_while_stopped_is_heard_of() {
     let running = stopped(&sandbox);
     let pid =
         fs::read_to_string(sandbox.path("pids")).unwrap().lines().last().unwrap().parse().unwrap();
+    wait_until("it stops", || {
+        fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") t ")
+    });
     kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
     fs::write(sandbox.path("in"), "bt\ncontinue\nquit\n").unwrap();
     let ran = running.finish();
@@ -102,6 +105,30 @@ fn a_file_of_commands_is_read_as_any_editor_saves_it() {
     sandbox
         .run("hetscope debug --batch -x ring --gpu gfx90a deep0")
         .says(1, &["ring:2: ", "at most 16 read each other"]);
+}
+
+#[test]
+fn the_manuals_transcript_is_what_it_says() {
+    let shown = include_str!("../../docs/debugger.md")
+        .split("```")
+        .find(|it| it.starts_with("console"))
+        .unwrap();
+    let (shell, transcript) = shown.split_at(shown.find("(hetscope) ").unwrap());
+    let commands = transcript.lines().filter_map(|it| it.strip_prefix("(hetscope) "));
+    let sandbox = Sandbox::new();
+    fs::write(
+        sandbox.path("commands"),
+        String::from_iter(commands.map(|it| format!("echo (hetscope) {it}\n{it}\n"))),
+    )
+    .unwrap();
+    let script = Vec::from_iter(shell.lines().filter_map(|it| it.strip_prefix("$ "))).join("\n");
+    let ran = sandbox.run(&format!("cp $SRC/debug/blur.hip .\n{script} < commands"));
+    let without_addresses = |text: &str| {
+        String::from_iter(
+            text.split("0x7").map(|it| it.trim_start_matches(|it: char| it.is_ascii_hexdigit())),
+        )
+    };
+    assert_eq!(without_addresses(&ran.stdout), without_addresses(transcript));
 }
 
 #[test]

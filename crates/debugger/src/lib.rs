@@ -1,7 +1,7 @@
 //! Debugs kernels on AMD GPUs by their source. `docs/debugger.md` describes it.
 //!
 //! It reaches waves only through `hetscope-dbgapi`, so a simulated GPU and a real one are the same to it. The host's
-//! code is traced only as far as that library needs, and keeps running while waves are stopped.
+//! code is traced only as far as that library needs.
 
 mod code;
 mod commands;

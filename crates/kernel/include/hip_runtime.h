@@ -23,6 +23,8 @@
 // Clang's wrapper of <new> asks for these.
 extern "C" __device__ void *malloc(size_t);
 extern "C" __device__ void free(void *);
+extern "C" __device__ inline __attribute__((always_inline, nodebug)) void
+__assert_fail(const char *, const char *, unsigned, const char *) { __builtin_trap(); }
 // It costs nothing here. Clang would make calls into ROCm of a real one.
 template <class... T> HS_ int printf(const char *, T...) { return 0; }
 

@@ -1,6 +1,7 @@
+import { spawnSync } from "node:child_process";
 import * as vscode from "vscode";
 
-import { Viewers } from "./viewers";
+import { missing, Viewers } from "./viewers";
 
 const program = (): string => vscode.workspace.getConfiguration("hetscope").get("path", "hetscope");
 
@@ -26,14 +27,18 @@ async function chooseLane(): Promise<void> {
   await vscode.debug.activeDebugSession?.customRequest("evaluate", request);
 }
 
+function adapter(session: vscode.DebugSession): vscode.DebugAdapterExecutable {
+  // VS Code says nothing of an adapter that cannot be started.
+  const { error } = spawnSync(program(), ["--version"]);
+  if (error) throw missing(program(), error);
+  return new vscode.DebugAdapterExecutable(program(), ["debug", "--dap"], { cwd: session.workspaceFolder?.uri.fsPath });
+}
+
 export function activate(context: vscode.ExtensionContext): void {
   const viewers = new Viewers();
   context.subscriptions.push(
     viewers,
-    vscode.debug.registerDebugAdapterDescriptorFactory("hetscope", {
-      createDebugAdapterDescriptor: (session) =>
-        new vscode.DebugAdapterExecutable(program(), ["debug", "--dap"], { cwd: session.workspaceFolder?.uri.fsPath }),
-    }),
+    vscode.debug.registerDebugAdapterDescriptorFactory("hetscope", { createDebugAdapterDescriptor: adapter }),
     vscode.commands.registerCommand("hetscope.openTrace", async (file?: vscode.Uri) => {
       await show(viewers, ["view"], file ?? (await ask("A trace's folder", true)));
     }),

@@ -6,6 +6,10 @@ import { createInterface } from "node:readline";
 
 const MOST_SAID = 4000;
 
+export function missing(program: string, cause: Error): Error {
+  return new Error(`Cannot run ${program} (${cause.message}). Install it, or set hetscope.path.`, { cause });
+}
+
 export class Viewers {
   private readonly running = new Map<string, ChildProcess>();
 
@@ -20,7 +24,7 @@ export class Viewers {
       child.stderr.on("data", (bytes: Buffer) => (said = (said + bytes.toString()).slice(-MOST_SAID)));
       createInterface(child.stdout).once("line", resolve);
       child.on("error", (cause) => {
-        reject(new Error(`Cannot run ${program} (${cause.message}). Install it, or set hetscope.path.`));
+        reject(missing(program, cause));
       });
       child.on("close", () => {
         reject(new Error(said.trim() || "hetscope has ended without showing anything."));

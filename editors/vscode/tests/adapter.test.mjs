@@ -74,7 +74,7 @@ test("a lane is followed through three calls, looked at and changed", async (con
   );
   assert.deepEqual((await editor.stop("configurationDone")).hitBreakpointIds, [breakpoints[0].id]);
   const { threads } = await editor.ask("threads");
-  assert.match(threads.find((it) => it.id === editor.threadId).name, /work-items 192-255, at lane 9$/);
+  assert.match(threads.find((it) => it.id === editor.threadId).name, /, lane 9: work-items 192-255$/);
 
   for (const command of ["stepIn", "stepIn", "next", "stepIn"]) await editor.stop(command);
   assert.deepEqual(

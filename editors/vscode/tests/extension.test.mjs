@@ -54,4 +54,5 @@ test("a failure says why", async () => {
   await assert.rejects(page("hetscope.openTrace", join(folder, "none.trace")), /error: .*none\.trace/);
   path = "no-such-program";
   await assert.rejects(page("hetscope.openTrace", folder), /set hetscope\.path/);
+  assert.throws(() => factories.get("hetscope").createDebugAdapterDescriptor({}), /set hetscope\.path/);
 });

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod calls;
+mod debugger;
 mod import;
 mod kernel;
 mod lab;
@@ -42,6 +43,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("kernel", kernel::disassembly),
     ("sim", simulator::product),
     ("hip", simulator::programs),
+    ("debug", debugger::answers),
     ("lammps", lammps::melt),
 ];
 

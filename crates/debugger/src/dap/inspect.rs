@@ -238,9 +238,9 @@ impl Adapter<'_> {
         if let Ok(gpu) = self.session().and_then(|it| it.gpu()) {
             let name = |(number, wave)| {
                 format!(
-                    "wave {number}: work-items {}, at lane {}",
-                    items(gpu, wave),
-                    gpu.focus_on(wave).lane
+                    "wave {number}, lane {}: work-items {}",
+                    gpu.focus_on(wave).lane,
+                    items(gpu, wave)
                 )
             };
             all.extend(

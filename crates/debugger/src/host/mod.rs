@@ -108,6 +108,14 @@ impl Host {
         self.pass(thread, 0);
     }
 
+    /// The threads stop until [`Host::next`] is called. One that waits for the GPU would otherwise spin meanwhile.
+    pub fn pause(&self) {
+        for (&thread, &process) in &self.threads {
+            // SAFETY: it takes only numbers, and they are ours until the thread has been waited for.
+            unsafe { libc::syscall(libc::SYS_tgkill, process, thread, libc::SIGSTOP) };
+        }
+    }
+
     /// The function at that address does nothing, and is not run from now on.
     pub fn hook(&mut self, process: i32, address: u64) -> io::Result<()> {
         self.hooks.insert(address);
@@ -128,6 +136,8 @@ impl Host {
         match (signal, code) {
             // A process that stops as a whole has no details, and Ctrl-C is meant for the debugger.
             (_, Err(_)) | (libc::SIGINT, Ok(libc::SI_KERNEL)) => 0,
+            // It is from `pause`.
+            (libc::SIGSTOP, Ok(libc::SI_TKILL)) => 0,
             _ => signal,
         }
     }

@@ -200,7 +200,7 @@ impl Session {
         }
     }
 
-    /// Stops all waves. The host's code goes on.
+    /// Stops all waves and threads.
     pub fn interrupt(&mut self) -> Result<Halt> {
         if let Some(Processes { host, gpu: Some(gpu), .. }) = &mut self.processes {
             gpu.interrupt(&mut gpu::Around {
@@ -209,6 +209,7 @@ impl Session {
                 news: &mut self.news,
             })?;
         }
+        self.processes.iter().for_each(|it| it.host.pause());
         Ok(Halt::Stopped(Cause::Interrupt))
     }
 
@@ -222,6 +223,7 @@ impl Session {
                 self.kill();
                 return Ok(halt);
             }
+            halt.iter().for_each(|_| processes.host.pause());
             if halt.is_some() || !self.news.is_empty() {
                 return Ok(halt);
             }
