@@ -87,7 +87,10 @@ impl Console {
             {
                 usage("no shell reads these; to redirect, debug `sh -c './app < input'`")
             }
-            Some(words) => Ok(self.session.arguments = words.into_iter().map(Into::into).collect()),
+            Some(words) => {
+                self.session.arguments = words.into_iter().map(Into::into).collect();
+                Ok(())
+            }
             None => usage("a quote is not closed"),
         }
     }

@@ -109,7 +109,10 @@ impl Adapter<'_> {
     fn halt(&mut self, halt: Halt) -> Result {
         let cause = match halt {
             Halt::Stopped(cause) => cause,
-            Halt::Ended(status) => return Ok(self.end(Some(status))),
+            Halt::Ended(status) => {
+                self.end(Some(status));
+                return Ok(());
+            }
         };
         self.is_running = false;
         let (reason, text, point) = match cause {

@@ -4,6 +4,7 @@
 
 mod arch;
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
@@ -150,9 +151,9 @@ impl Host {
                 if self.threads.remove(&thread) == Some(thread) {
                     return Some(Happening::Ended(thread, ExitStatus::from_raw(status)));
                 }
-            } else if !self.threads.contains_key(&thread) {
+            } else if let Entry::Vacant(new) = self.threads.entry(thread) {
                 let process = process_of(thread).unwrap_or(thread);
-                self.threads.insert(thread, process);
+                new.insert(process);
                 if process == thread {
                     return Some(Happening::Born(process));
                 }
