@@ -49,7 +49,8 @@ fn a_program_that_is_killed_while_stopped_is_heard_of() {
         fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") t ")
     });
     kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
-    fs::write(sandbox.path("in"), "bt\ncontinue\nquit\n").unwrap();
+    // Dying takes a while, in which another wave's hit could still be told.
+    fs::write(sandbox.path("in"), "bt\ndelete\ncontinue\nquit\n").unwrap();
     let ran = running.finish();
     assert!(ran.stdout.contains("[the program has been ended by SIGKILL]"), "{ran}");
     family_ends(&sandbox);

@@ -7,7 +7,9 @@ fn each_waves_hit_is_told_once() {
     Sandbox::with_debuggees().debug(
         "--gpu gfx90a ./deep0",
         "break <<joined>>
-         break <<host>> => pending until GPU code
+         break <<host>> => pending, since the kernels have no code for that line
+         break 9999 => error: => lines
+         break 9 if => error: give a condition
          break nowhere => nowhere, pending
          break <<first>> if i = 1 => error: a condition cannot assign
          ignore 1 1

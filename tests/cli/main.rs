@@ -15,6 +15,7 @@ mod cuda;
 mod damage;
 mod dbgapi;
 mod debug_frames;
+mod debug_language;
 mod debug_life;
 mod debug_stops;
 mod doctor;

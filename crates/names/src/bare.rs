@@ -1,5 +1,15 @@
 //! A function's name alone.
 
+/// Whether something that is declared in the function, such as a lambda, follows its parameters.
+fn has_more(parameters: &str) -> bool {
+    let mut depth = 0;
+    let end = parameters.find(|it| {
+        depth += i32::from(it == '(') - i32::from(it == ')');
+        depth == 0
+    });
+    end.is_some_and(|it| parameters[it + 1..].trim_start_matches(" const").starts_with("::"))
+}
+
 /// A demangled function's name without its result type and parameters.
 pub fn bare_name(function: &str) -> &str {
     const ANONYMOUS: &str = "(anonymous namespace)";
@@ -11,12 +21,15 @@ pub fn bare_name(function: &str) -> &str {
                 let end = function[at..].get(10..).and_then(|rest| rest.find('('));
                 return &function[start..end.map_or(function.len(), |end| at + 10 + end)];
             }
-            '(' if depth == 0 && !function[at..].starts_with(ANONYMOUS) => {
+            '(' if depth == 0
+                && !function[at..].starts_with(ANONYMOUS)
+                && !has_more(&function[at..]) =>
+            {
                 return &function[start..at];
             }
             '<' | '(' | '{' => depth += 1,
             '>' | ')' | '}' => depth = depth.saturating_sub(1),
-            ' ' if depth == 0 => start = at + 1,
+            ' ' if depth == 0 && !function[at..].starts_with(" const::") => start = at + 1,
             _ => {}
         }
     }
@@ -39,6 +52,10 @@ mod tests {
             ("std::vector<int> solve<2>(int)", "solve<2>"),
             ("(anonymous namespace)::step(int) const", "(anonymous namespace)::step"),
             ("Task::operator()(int) const", "Task::operator()"),
+            (
+                "A::f(int) const::{lambda(int)#1}::operator()(int) const",
+                "A::f(int) const::{lambda(int)#1}::operator()",
+            ),
             ("Key::operator<<(Key const&)", "Key::operator<<"),
             ("<app::Job as core::ops::Drop>::drop", "<app::Job as core::ops::Drop>::drop"),
         ] {

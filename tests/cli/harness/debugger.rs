@@ -11,17 +11,19 @@ static BUILT: LazyLock<&str> = LazyLock::new(|| {
     let targets = HIP_TARGETS.map(|it| format!("--offload-arch={it}")).join(" ");
     Sandbox::new().ok(&format!(
         "mkdir -p '{folder}'; cd '{folder}'
-         for level in 0 2; do hipcc {targets} -std=c++17 -O$level -g $SRC/debug/deep.hip -o deep$level; done"
+         for level in 0 2; do hipcc {targets} -std=c++17 -O$level -g $SRC/debug/deep.hip -o deep$level; done
+         hipcc {targets} -std=c++17 -O0 -g $SRC/debug/language.hip -o language"
     ));
     folder
 });
 
-/// `<<marker>>` becomes the number of the line that has that comment.
+/// `<<marker>>`, or `<<file: marker>>`, becomes the number of the line that has that comment.
 fn numbered(text: &str, source: &str) -> String {
     let mut parts = text.split("<<");
     let first = parts.next().unwrap().to_owned();
     parts.fold(first, |done, part| {
         let (marker, rest) = part.split_once(">>").unwrap();
+        let (source, marker) = marker.split_once(": ").unwrap_or((source, marker));
         format!(
             "{done}{}{rest}",
             marked(&format!("debug/{source}"), marker).rsplit(':').next().unwrap()
@@ -30,10 +32,10 @@ fn numbered(text: &str, source: &str) -> String {
 }
 
 impl Sandbox {
-    /// With `./deep0` and `./deep2`, by their levels of optimisation, and a `launch.toml` for deep.cl.
+    /// With `./language`, `./deep0` and `./deep2`, by their levels of optimisation, and a `launch.toml` for deep.cl.
     pub fn with_debuggees() -> Sandbox {
         let sandbox = Sandbox::new();
-        sandbox.ok(&format!("cp '{}'/deep? .", *BUILT));
+        sandbox.ok(&format!("cp '{}'/* .", *BUILT));
         let arguments =
             "{name = 'out', type = 'int', count = 256}, {name = 'n', type = 'int', value = 256}";
         fs::write(
@@ -48,8 +50,9 @@ impl Sandbox {
     /// one that is expected to may fail.
     #[track_caller]
     pub fn debug(&self, arguments: &str, script: &str) {
-        let script =
-            numbered(script, if arguments.contains("--launch") { "deep.cl" } else { "deep.hip" });
+        let sources = [("language", "language.hip"), ("--launch", "deep.cl")];
+        let source = sources.into_iter().find(|it| arguments.contains(it.0));
+        let script = numbered(script, source.map_or("deep.hip", |it| it.1));
         let lines =
             Vec::from_iter(script.lines().map(|it| Vec::from_iter(it.trim().split(" => "))));
         fs::write(

@@ -15,7 +15,7 @@ pub const MOST_LINKS: usize = 64;
 pub type Reader = EndianRcSlice<LittleEndian>;
 
 /// A unit's index, and an entry in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Die(pub usize, pub UnitOffset);
 
 pub struct Unit {

@@ -2,7 +2,9 @@
 
 mod body;
 pub mod dwarf;
+mod lds;
 mod lines;
+pub mod names;
 mod scopes;
 mod spots;
 pub mod types;
@@ -21,7 +23,7 @@ use hetscope_kernel::report::Place;
 use rustc_hash::FxHashMap;
 
 pub use self::body::{Body, Step};
-use self::dwarf::Info;
+use self::dwarf::{Die, Info};
 use self::lines::Lines;
 use self::scopes::Scopes;
 pub use self::scopes::Variable;
@@ -79,6 +81,9 @@ pub struct Module {
     barriers: OnceCell<BTreeSet<u64>>,
     entrances: OnceCell<BTreeSet<u64>>,
     states: RefCell<FxHashMap<u64, Rc<State>>>,
+    shared: OnceCell<Vec<lds::Shared>>,
+    /// By the kernel's start.
+    lds_offsets: RefCell<FxHashMap<(u64, Die), lds::Offset>>,
 }
 
 /// A module in a process.
@@ -140,6 +145,8 @@ impl Module {
             barriers: OnceCell::new(),
             entrances: OnceCell::new(),
             states: RefCell::default(),
+            shared: OnceCell::new(),
+            lds_offsets: RefCell::default(),
         })
     }
 
@@ -243,6 +250,24 @@ impl Module {
         lead.filter(|it| it[0].joins_lanes()).last().map_or(address, |it| it[1].address)
     }
 
+    /// A constant that several lines use is made before the first of them, and may be counted to the last.
+    fn is_stray(&self, row: &lines::Row) -> bool {
+        let goes_back = self
+            .lines
+            .at(row.range.end)
+            .is_some_and(|it| it.place.file == row.place.file && it.place.line < row.place.line);
+        let Some(function) = self.function_at(row.range.start).filter(|_| goes_back) else {
+            return false;
+        };
+        let all = &self.body(function).0;
+        let mut steps = all[all.partition_point(|it| it.address < row.range.start)..]
+            .iter()
+            .take_while(|it| it.address < row.range.end);
+        steps.all(|it| {
+            ["s_mov", "s_nop", "v_writelane"].iter().any(|name| it.name().starts_with(name))
+        })
+    }
+
     /// Where the function's arguments can be seen.
     pub fn past_prologue(&self, function: &Function) -> u64 {
         let marked = self.lines.within(function.range.clone()).iter().find(|it| it.ends_prologue);
@@ -266,7 +291,7 @@ impl Module {
                 .filter(|it| it.function.is_some());
             let starts = rows
                 .iter()
-                .filter(|it| it.is_statement || it.ends_prologue)
+                .filter(|it| (it.is_statement && !self.is_stray(it)) || it.ends_prologue)
                 .map(|it| it.range.start);
             starts.chain(inlined.map(|it| it.start())).map(|it| self.settled(it)).collect()
         })

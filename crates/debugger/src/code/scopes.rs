@@ -7,8 +7,9 @@ use std::rc::Rc;
 use hetscope_kernel::report::Place;
 use rustc_hash::FxHashMap;
 
-use super::dwarf::{Die, Info};
+use super::dwarf::{Die, Info, MOST_LINKS};
 use super::function_name;
+use super::names::{Names, Thing, path_of};
 
 pub struct Variable {
     pub name: String,
@@ -66,17 +67,47 @@ impl Scope {
     }
 }
 
+fn full_name(info: &Info, function: Die) -> Rc<str> {
+    function_name(
+        &info
+            .text(function, gimli::DW_AT_linkage_name)
+            .or_else(|| info.name(function))
+            .unwrap_or_default(),
+    )
+}
+
+/// An entry that others are in.
+struct Outer {
+    die: Die,
+    tag: gimli::DwTag,
+    /// The one that it is or is in.
+    scope: Option<usize>,
+    is_in_function: bool,
+    path: OnceCell<Rc<str>>,
+}
+
+/// Of what is within the last of them.
+fn path(info: &Info, around: &[Outer]) -> Rc<str> {
+    let Some((last, rest)) = around.split_last().filter(|_| around.len() <= MOST_LINKS) else {
+        return "".into();
+    };
+    let own = || match (last.tag, info.name(last.die)) {
+        (gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine, _) => {
+            path_of(&full_name(info, last.die)).into()
+        }
+        (gimli::DW_TAG_compile_unit, _) | (_, None) => path(info, rest),
+        (_, Some(name)) => format!("{}{name}::", path(info, rest)).into(),
+    };
+    last.path.get_or_init(own).clone()
+}
+
 #[derive(Default)]
 pub struct Scopes {
     /// Each comes after the one around it.
     pub all: Vec<Scope>,
     /// Those that nothing is around, by their starts.
     roots: Vec<(u64, usize)>,
-    /// What can be named anywhere.
-    pub globals: FxHashMap<String, Die>,
-    pub types: FxHashMap<String, Die>,
-    /// With their types.
-    pub enumerators: FxHashMap<String, (Die, Die)>,
+    pub names: Names,
 }
 
 impl Scopes {
@@ -92,12 +123,7 @@ impl Scopes {
         let ranges = Some(Vec::from_iter(ranges.filter(|it| it.start > 0 && !it.is_empty())))
             .filter(|it| !it.is_empty())?;
         let function = (tag != gimli::DW_TAG_lexical_block).then(|| Function {
-            name: function_name(
-                &info
-                    .text(die, gimli::DW_AT_linkage_name)
-                    .or_else(|| info.name(die))
-                    .unwrap_or_default(),
-            ),
+            name: full_name(info, die),
             declared: info.place(die, gimli::DW_AT_decl_file, gimli::DW_AT_decl_line),
             call: info.place(die, gimli::DW_AT_call_file, gimli::DW_AT_call_line),
         });
@@ -118,48 +144,71 @@ impl Scopes {
         Some(index)
     }
 
+    fn read_unit(&mut self, info: &Info, unit: usize) {
+        let (mut entries, mut around) = (info.units[unit].inner.entries(), Vec::<Outer>::new());
+        // A class's static member is defined outside of it, before or after.
+        let (mut declared, mut defined) = (FxHashMap::default(), Vec::new());
+        while let Ok(Some(entry)) = entries.next_dfs() {
+            around.truncate(entry.depth().max(0) as usize);
+            let (die, tag) = (Die(unit, entry.offset()), entry.tag());
+            let (mut scope, mut is_local) =
+                around.last().map_or((None, false), |it| (it.scope, it.is_in_function));
+            let (here, is_declaration) =
+                (|| path(info, &around), entry.has_attr(gimli::DW_AT_declaration));
+            match tag {
+                gimli::DW_TAG_subprogram if !entry.has_attr(gimli::DW_AT_low_pc) => {
+                    (scope, is_local) = (None, true)
+                }
+                gimli::DW_TAG_subprogram
+                | gimli::DW_TAG_inlined_subroutine
+                | gimli::DW_TAG_lexical_block => {
+                    (scope, is_local) = (self.add(info, die, tag, scope), true);
+                }
+                gimli::DW_TAG_variable | gimli::DW_TAG_member if is_declaration => {
+                    declared.insert(die, here());
+                    if entry.has_attr(gimli::DW_AT_const_value) {
+                        self.names.add(info, here(), Thing::Variable(die), false);
+                    }
+                }
+                gimli::DW_TAG_variable if !is_local => defined.push((die, here())),
+                gimli::DW_TAG_template_value_parameter => {
+                    self.names.add(info, here(), Thing::Variable(die), true)
+                }
+                gimli::DW_TAG_template_type_parameter => {
+                    self.names.add(info, here(), Thing::Type(die), true)
+                }
+                gimli::DW_TAG_enumerator => {
+                    if let Some((kind, rest)) = around.split_last() {
+                        let thing = Thing::Enumerator(die, kind.die);
+                        if info.attribute(kind.die, gimli::DW_AT_enum_class).is_none() {
+                            self.names.add(info, path(info, rest), thing, false);
+                        }
+                        self.names.add(info, here(), thing, false);
+                    }
+                }
+                gimli::DW_TAG_typedef
+                | gimli::DW_TAG_structure_type
+                | gimli::DW_TAG_class_type
+                | gimli::DW_TAG_union_type
+                | gimli::DW_TAG_enumeration_type
+                    if !is_declaration =>
+                {
+                    self.names.add(info, here(), Thing::Type(die), false)
+                }
+                _ => {}
+            }
+            around.push(Outer { die, tag, scope, is_in_function: is_local, path: OnceCell::new() });
+        }
+        for (die, path) in defined {
+            let own =
+                info.link(die, gimli::DW_AT_specification).and_then(|it| declared.remove(&it));
+            self.names.add(info, own.unwrap_or(path), Thing::Variable(die), false);
+        }
+    }
+
     pub fn read(info: &Info) -> Scopes {
         let mut scopes = Scopes::default();
-        for (index, unit) in info.units.iter().enumerate() {
-            // The entries around this one, each with the scope that it is or is in, and whether that is a function.
-            let (mut entries, mut around) =
-                (unit.inner.entries(), Vec::<(Die, Option<usize>, bool)>::new());
-            while let Ok(Some(entry)) = entries.next_dfs() {
-                around.truncate(entry.depth().max(0) as usize);
-                let (die, tag) = (Die(index, entry.offset()), entry.tag());
-                let (outer, mut scope, mut is_local) =
-                    around.last().copied().unwrap_or((die, None, false));
-                match tag {
-                    gimli::DW_TAG_subprogram if !entry.has_attr(gimli::DW_AT_low_pc) => {
-                        (scope, is_local) = (None, true)
-                    }
-                    gimli::DW_TAG_subprogram
-                    | gimli::DW_TAG_inlined_subroutine
-                    | gimli::DW_TAG_lexical_block => {
-                        (scope, is_local) = (scopes.add(info, die, tag, scope), true);
-                    }
-                    gimli::DW_TAG_variable
-                        if !is_local && !entry.has_attr(gimli::DW_AT_declaration) =>
-                    {
-                        scopes.globals.extend(info.name(die).map(|name| (name, die)));
-                    }
-                    gimli::DW_TAG_enumerator => {
-                        scopes.enumerators.extend(info.name(die).map(|name| (name, (die, outer))))
-                    }
-                    gimli::DW_TAG_typedef
-                    | gimli::DW_TAG_structure_type
-                    | gimli::DW_TAG_class_type
-                    | gimli::DW_TAG_union_type
-                    | gimli::DW_TAG_enumeration_type
-                        if !entry.has_attr(gimli::DW_AT_declaration) =>
-                    {
-                        scopes.types.extend(info.name(die).map(|name| (name, die)));
-                    }
-                    _ => {}
-                }
-                around.push((die, scope, is_local));
-            }
-        }
+        (0..info.units.len()).for_each(|it| scopes.read_unit(info, it));
         scopes.roots.sort_unstable();
         scopes
     }

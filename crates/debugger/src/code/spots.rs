@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Module;
 use super::dwarf::tidy;
+use super::lines::Row;
 use crate::error::{Result, usage};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,8 +100,15 @@ impl Module {
     /// The first address of the line in each function and inlined copy, or of the next line that has code.
     fn find_line(&self, file: &Path, line: u32) -> Vec<(u64, usize)> {
         let files = self.files(file);
-        let rows =
-            self.lines.0.iter().filter(|it| it.is_statement).map(|it| (it.range.start, &it.place));
+        let is_stray = |it: &&Row| {
+            it.place.line == line && files.contains(&it.place.file) && self.is_stray(it)
+        };
+        let rows = self
+            .lines
+            .0
+            .iter()
+            .filter(|it| it.is_statement && !is_stray(it))
+            .map(|it| (it.range.start, &it.place));
         let calls = self
             .scopes
             .all

@@ -34,6 +34,8 @@ pub struct Member {
     /// Of a bit field.
     pub bits: Option<u32>,
     pub is_base: bool,
+    /// It is or is in a virtual base, whose place only the object knows.
+    pub is_virtual: bool,
 }
 
 #[derive(Clone)]
@@ -52,6 +54,8 @@ pub struct Type {
     pub name: String,
     pub bytes: u64,
     pub shape: Shape,
+    /// An array that is a value, as `float4` is in OpenCL.
+    pub is_vector: bool,
 }
 
 impl Link {
@@ -72,7 +76,7 @@ impl Link {
 
 impl Type {
     fn void() -> Type {
-        Type { name: "void".into(), bytes: 1, shape: Shape::Opaque }
+        Type { name: "void".into(), bytes: 1, shape: Shape::Opaque, is_vector: false }
     }
 
     pub fn scalar(scalar: Scalar, bytes: u64) -> Rc<Type> {
@@ -87,7 +91,7 @@ impl Type {
             (Scalar::Float, 4) => "float".into(),
             (Scalar::Float, _) => "double".into(),
         };
-        Type { name, bytes, shape: Shape::Scalar(scalar) }.into()
+        Type { name, bytes, shape: Shape::Scalar(scalar), is_vector: false }.into()
     }
 
     /// One of C's or OpenCL's own, such as `unsigned long` or `uint32_t`.
@@ -123,6 +127,7 @@ impl Type {
             name: pointer_name(&to.name, "*"),
             bytes: u64::from(space.bits() / 8),
             shape: Shape::Pointer(Link::Made(to), space),
+            is_vector: false,
         }
         .into()
     }
@@ -136,35 +141,78 @@ impl Type {
             name: format!("{element} [{count}]{inner}"),
             bytes: of.bytes.saturating_mul(count),
             shape: Shape::Array(of, count),
+            is_vector: false,
         }
         .into()
     }
 
-    /// With those of its bases and of its members that have no name.
-    pub fn members(&self) -> Vec<Member> {
+    pub fn vector(of: Rc<Type>, count: u64) -> Rc<Type> {
+        Type {
+            name: format!("{}{count}", of.name),
+            is_vector: true,
+            ..Rc::unwrap_or_clone(Type::array(of, count))
+        }
+        .into()
+    }
+
+    /// Its members and bases, and theirs, each with the class that has it and how far down that is.
+    fn parts(self: &Rc<Type>) -> Vec<(Member, Rc<Type>, usize)> {
         /// Far more than any real type has.
         const MOST: usize = 4096;
 
-        let own = |kind: &Type, bit: u64| match &kind.shape {
-            Shape::Record(members) => Vec::from_iter(
-                members
-                    .iter()
-                    .rev()
-                    .map(|it| Member { bit: it.bit.wrapping_add(bit), ..it.clone() }),
-            ),
-            _ => Vec::new(),
+        let own = |kind: &Type, at: Option<&Member>, class: &Rc<Type>, depth| {
+            let Shape::Record(members) = &kind.shape else { return Vec::new() };
+            let (bit, is_virtual) = at.map_or((0, false), |it| (it.bit, it.is_virtual));
+            let moved = |it: &Member| Member {
+                bit: it.bit.wrapping_add(bit),
+                is_virtual: is_virtual || it.is_virtual,
+                ..it.clone()
+            };
+            members.iter().rev().map(|it| (moved(it), class.clone(), depth)).collect()
         };
-        let (mut all, mut todo) = (Vec::new(), own(self, 0));
-        for _ in 0..MOST {
-            match todo.pop() {
-                Some(it) if it.is_base || it.name.is_none() => {
-                    todo.extend(own(&it.kind.get(), it.bit))
-                }
-                Some(it) => all.push(it),
-                None => break,
+        let (mut all, mut todo) = (Vec::new(), own(self, None, self, 0));
+        while all.len() < MOST
+            && let Some((member, class, depth)) = todo.pop()
+        {
+            if member.is_base || member.name.is_none() {
+                let kind = member.kind.get();
+                todo.extend(own(
+                    &kind,
+                    Some(&member),
+                    if member.is_base { &kind } else { &class },
+                    depth + usize::from(member.is_base),
+                ));
             }
+            all.push((member, class, depth));
         }
         all
+    }
+
+    /// With those of its bases and of its members that have no name. One that another hides has its class before its name.
+    pub fn members(self: &Rc<Type>) -> Vec<Member> {
+        let mut all = self.parts();
+        all.retain(|it| {
+            !it.0.is_base && it.0.name.as_ref().is_some_and(|it| !it.starts_with("_vptr"))
+        });
+        let is_hidden = |index: usize| {
+            let (member, _, depth) = &all[index];
+            *depth > 0
+                && all
+                    .iter()
+                    .enumerate()
+                    .any(|(other, it)| other != index && it.2 <= *depth && it.0.name == member.name)
+        };
+        let shown = |(index, (member, class, _)): (usize, &(Member, Rc<Type>, usize))| Member {
+            name: member.name.as_ref().map(|it| {
+                if is_hidden(index) { format!("{}::{it}", class.name) } else { it.clone() }
+            }),
+            ..member.clone()
+        };
+        all.iter().enumerate().map(shown).collect()
+    }
+
+    pub fn base(self: &Rc<Type>, name: &str) -> Option<Member> {
+        self.parts().into_iter().map(|it| it.0).find(|it| it.is_base && it.kind.get().name == name)
     }
 }
 
@@ -202,6 +250,7 @@ fn members(info: &Rc<Info>, die: Die) -> Vec<Member> {
             bit,
             bits: bits.map(|it| it.clamp(1, 64) as u32),
             is_base,
+            is_virtual: info.attribute(die, gimli::DW_AT_virtuality).is_some(),
         })
     };
     info.children(die).into_iter().filter_map(member).collect()
@@ -219,6 +268,12 @@ fn read(info: &Rc<Info>, die: Die, depth: usize) -> Option<Type> {
         (name.unwrap_or_else(|| "{...}".into()), info.number(die, gimli::DW_AT_byte_size));
     let shape = match tag {
         gimli::DW_TAG_typedef => return Some(Type { name, ..inner() }),
+        gimli::DW_TAG_template_type_parameter => return Some(inner()),
+        // HIP wraps these numbers in classes.
+        _ if bytes == Some(2) && name == "__half" => Shape::Scalar(Scalar::Float),
+        _ if bytes == Some(2) && name.ends_with("hip_bfloat16") => {
+            Shape::Scalar(Scalar::BrainFloat)
+        }
         gimli::DW_TAG_const_type
         | gimli::DW_TAG_volatile_type
         | gimli::DW_TAG_restrict_type
@@ -241,6 +296,7 @@ fn read(info: &Rc<Info>, die: Die, depth: usize) -> Option<Type> {
                 name: pointer_name(&inner().name, sign),
                 bytes: u64::from(space.bits() / 8),
                 shape: shape(Link::of(info, die), space),
+                is_vector: false,
             });
         }
         gimli::DW_TAG_array_type => {
@@ -252,7 +308,9 @@ fn read(info: &Rc<Info>, die: Die, depth: usize) -> Option<Type> {
                 info.children(die).into_iter().take(MOST_LINKS).map(|it| count(it.1).unwrap_or(0));
             let array = Rc::unwrap_or_clone(counts.rfold(inner().into(), Type::array));
             // A vector of three takes the room of four.
-            return Some(Type { bytes: bytes.unwrap_or(array.bytes), ..array });
+            let is_vector = info.attribute(die, gimli::DW_AT_GNU_vector).is_some()
+                && matches!(&array.shape, Shape::Array(of, ..=64) if matches!(of.shape, Shape::Scalar(_)));
+            return Some(Type { bytes: bytes.unwrap_or(array.bytes), is_vector, ..array });
         }
         gimli::DW_TAG_base_type if (1..=16).contains(&bytes?) => {
             Shape::Scalar(match gimli::DwAte(info.number(die, gimli::DW_AT_encoding)? as u8) {
@@ -281,5 +339,5 @@ fn read(info: &Rc<Info>, die: Die, depth: usize) -> Option<Type> {
         }
         _ => Shape::Opaque,
     };
-    Some(Type { name, bytes: bytes.unwrap_or(1), shape })
+    Some(Type { name, bytes: bytes.unwrap_or(1), shape, is_vector: false })
 }

@@ -25,7 +25,7 @@ pub const COMMANDS: &[Command] = &[
         run: Console::print_lanes,
     },
     Command {
-        names: &["display"],
+        names: &["display", "info display"],
         arguments: "[/FORMAT] [VALUE]",
         help: "Show it at each stop",
         run: Console::display,
@@ -273,6 +273,12 @@ impl Console {
                 record.name,
                 String::from_iter(members)
             )),
+            Shape::Enumeration(_, names) if is_whole => {
+                let names = Vec::from_iter(
+                    names.iter().map(|(name, number)| format!("{name} = {}", *number as i64)),
+                );
+                self.say(format!("type = enum {} {{{}}}{star}", record.name, names.join(", ")))
+            }
             _ => self.say(format!("type = {}", kind.name)),
         }
     }

@@ -14,7 +14,7 @@ pub const COMMANDS: &[Command] = &[
         run: Console::backtrace,
     },
     Command {
-        names: &["frame", "f"],
+        names: &["frame", "f", "info frame", "info line"],
         arguments: "[NUMBER]",
         help: "Choose a frame",
         run: Console::frame,
@@ -68,10 +68,12 @@ impl Console {
     fn backtrace(&mut self, text: &str) -> Result {
         let (full, count): (Vec<_>, Vec<_>) =
             text.split_whitespace().partition(|it| it.trim_start_matches('-') == "full");
-        let most = count.first().map_or(Ok(usize::MAX), |it| number(it, "a count, or `full`"))?;
+        let most = count.first().map_or(Ok(isize::MAX), |it| number(it, "a count, or `full`"))?;
         let (focus, mut lines) = (self.session.focus()?, Vec::new());
         let mut look = self.session.look_at(focus)?;
-        for frame in 0..look.stack()?.frames.len().min(most) {
+        let (all, shown) = (look.stack()?.frames.len(), most.unsigned_abs());
+        // A negative count takes the outermost.
+        for frame in if most < 0 { all.saturating_sub(shown)..all } else { 0..all.min(shown) } {
             look.frame = frame;
             lines.push(format!("#{frame:<2} {}", title(&mut look)?));
             if !full.is_empty() {
@@ -81,7 +83,7 @@ impl Console {
             }
         }
         lines.extend(
-            (most == usize::MAX && !look.stack()?.is_whole())
+            (most == isize::MAX && !look.stack()?.is_whole())
                 .then(|| "[its callers cannot be found]".into()),
         );
         self.say(lines.join("\n"))

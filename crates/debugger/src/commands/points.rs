@@ -85,7 +85,7 @@ pub const COMMANDS: &[Command] = &[
 fn split_condition(text: &str) -> (&str, Option<&str>) {
     let is_word = |&(at, _): &(usize, &str)| {
         (at == 0 || text[..at].ends_with([' ', '\t']))
-            && text[at + 2..].starts_with([' ', '\t', '('])
+            && text[at + 2..].chars().next().is_none_or(|it| " \t(".contains(it))
     };
     text.match_indices("if")
         .find(is_word)
@@ -111,13 +111,25 @@ impl Console {
     fn set_breakpoint(&mut self, text: &str, is_temporary: bool) -> Result {
         let (place, condition) = split_condition(text);
         let spot = if place.is_empty() { self.spot("*$pc")? } else { self.spot(place)? };
-        let number = self.session.add_breakpoint(spot, condition)?;
+        if condition.is_some_and(|it| it.trim().is_empty()) {
+            return usage("give a condition after `if`");
+        }
+        let file = self.source_of(&spot);
+        if let (Spot::Line(_, line), Some(file)) = (&spot, &file)
+            && let count @ 1.. = hetscope_kernel::source_lines(file).len()
+            && count < *line as usize
+        {
+            return usage(format!("{file} has {count} lines"));
+        }
+        let number = self.session.add_breakpoint(spot.clone(), condition)?;
         let point = self.session.points.get(number)?;
         point.is_temporary = is_temporary;
-        let why = if point.expected().is_empty() {
-            " until GPU code with that place is loaded. The host's code is not debugged here"
-        } else {
-            ""
+        let why = match (spot, point.expected().first().map(|it| it.place.as_ref())) {
+            (Spot::Line(_, line), Some(Some(place))) if place.line != line => format!(", since line {line} has no code of its own"),
+            (_, Some(_)) => String::new(),
+            (Spot::Line(..), None) if file.is_some() => ", since the kernels have no code for that line. The host's code is not debugged here".into(),
+            (Spot::Function(_), None) => " until GPU code with that function is loaded. The host's functions, and those that are optimised away, have none".into(),
+            (_, None) => " until GPU code with that place is loaded. The host's code is not debugged here".into(),
         };
         let text = format!(
             "{} {number}: {}{why}.",

@@ -69,10 +69,16 @@ impl Console {
         })
     }
 
+    /// The file of a line, if a kernel has code from it.
+    pub(super) fn source_of(&self, spot: &Spot) -> Option<std::sync::Arc<str>> {
+        let Spot::Line(file, _) = spot else { return None };
+        self.session.code().find_map(|it| it.module.files(file).pop())
+    }
+
     fn place_of(&self, spot: &Spot) -> Option<Place> {
         match spot {
             Spot::Line(file, line) => {
-                let known = self.session.code().find_map(|it| it.module.files(file).pop());
+                let known = self.source_of(spot);
                 Some(Place {
                     file: known.unwrap_or_else(|| file.to_string_lossy().into()),
                     line: *line,
@@ -94,6 +100,14 @@ impl Console {
             let mut look = self.session.look()?;
             return Ok(Spot::Address(
                 look.evaluate(&parse(address)?).and_then(|it| look.number(&it))?.whole() as u64,
+            ));
+        }
+        if let (true, Ok(lines), Some(place)) =
+            (text.starts_with(['+', '-']), text.parse(), self.frame_place())
+        {
+            return Ok(Spot::Line(
+                (*place.file).into(),
+                place.line.saturating_add_signed(lines).max(1),
             ));
         }
         let file = self.current_place().map(|it| it.file);
@@ -145,6 +159,7 @@ impl Console {
         );
         match lines.len() {
             0 => return usage(format!("cannot read {file}")),
+            _ if end < start => return usage("give the first line before the last"),
             count if shown.is_empty() => return usage(format!("{file} has {count} lines")),
             _ => {
                 (self.listed, self.again) =

@@ -218,11 +218,14 @@ fn variable(
 impl Adapter<'_> {
     pub(super) fn focus_of(&mut self, thread: &Json) -> Result<Focus> {
         let gpu = self.session()?.gpu()?;
-        let wave = gpu
-            .numbered()
-            .into_iter()
-            .find(|it| *thread == thread_id(it.0))
-            .ok_or(Error::NoWave)?;
+        let wave =
+            gpu.numbered().into_iter().find(|it| *thread == thread_id(it.0)).ok_or_else(|| {
+                if *thread == HOST {
+                    Error::NoWave
+                } else {
+                    Error::NoSuch { what: "thread", which: thread.to_string(), listing: "threads" }
+                }
+            })?;
         Ok(gpu.focus_on(wave.1))
     }
 

@@ -5,9 +5,10 @@ use std::rc::Rc;
 use hetscope_dbgapi::Space;
 
 use super::Expression;
+use super::parse::ASSIGNING;
 use crate::code::types::{Scalar, Shape, Type};
 use crate::error::{Error, Result, meaningless};
-use crate::value::{Look, Number, Source, Value};
+use crate::value::{Look, Number, Source, VIRTUAL, Value};
 
 fn truth(is_true: bool) -> Value {
     Value::whole(Type::scalar(Scalar::Bool, 1), is_true.into())
@@ -72,6 +73,15 @@ fn compare(sign: &str, left: Number, right: Number) -> Option<bool> {
     Some(order.is_some_and(test))
 }
 
+/// In bytes, from an object to its base or back.
+fn distance(from: &Rc<Type>, to: &Rc<Type>) -> Result<i128> {
+    match from.base(&to.name).map(|it| (it, 1)).or_else(|| Some((to.base(&from.name)?, -1))) {
+        Some((base, _)) if base.is_virtual => Err(Error::Missing(VIRTUAL)),
+        Some((base, sign)) => Ok(sign * i128::from(base.bit / 8)),
+        None => Ok(0),
+    }
+}
+
 fn pointer_to(value: &Value) -> Result<Value> {
     match (value.address(), value.pieces.first()) {
         (Some((space, address)), _) => {
@@ -87,7 +97,7 @@ fn pointer_to(value: &Value) -> Result<Value> {
 impl Look<'_> {
     /// An array becomes a pointer to its start.
     pub fn decayed(&mut self, value: &Value) -> Result<Value> {
-        if matches!(value.kind.shape, Shape::Array(..)) {
+        if matches!(value.kind.shape, Shape::Array(..)) && !value.kind.is_vector {
             pointer_to(&self.target(value)?)
         } else {
             Ok(value.clone())
@@ -100,6 +110,9 @@ impl Look<'_> {
     }
 
     fn convert(&mut self, value: &Value, kind: Rc<Type>) -> Result<Value> {
+        if let Some(base) = value.kind.base(&kind.name) {
+            return Ok(value.member(&base));
+        }
         let value = match kind.shape {
             Shape::Array(..) | Shape::Record(_) | Shape::Opaque
                 if kind.bytes == value.kind.bytes =>
@@ -111,23 +124,40 @@ impl Look<'_> {
             }
             _ => self.decayed(value)?,
         };
-        let aperture = match (&value.kind.shape, &kind.shape) {
-            (Shape::Pointer(_, from), Shape::Pointer(_, Space::Generic)) => {
-                from.aperture().unwrap_or(0)
-            }
-            _ => 0,
-        };
         let number = self.number(&value)?;
-        Ok(if aperture == 0 {
-            number
-        } else {
-            Number::Whole(number.whole() | i128::from(aperture))
-        }
-        .to(kind))
+        let (Shape::Pointer(from, space), Shape::Pointer(to, wanted)) =
+            (&value.kind.shape, &kind.shape)
+        else {
+            return Ok(number.to(kind));
+        };
+        let address = number.whole()
+            | i128::from(space.aperture().filter(|_| *wanted == Space::Generic).unwrap_or(0));
+        let is_null = address == 0 && *space == Space::Generic;
+        let moved = if is_null { 0 } else { address + distance(&from.get(), &to.get())? };
+        Ok(Number::Whole(moved).to(kind))
+    }
+
+    /// Two pointers as ones of the same space and class.
+    fn alike(&mut self, left: Value, right: Value) -> Result<(Value, Value)> {
+        let (Shape::Pointer(a, one), Shape::Pointer(b, other)) =
+            (&left.kind.shape, &right.kind.shape)
+        else {
+            return Ok((left, right));
+        };
+        let (a, b) = (a.get(), b.get());
+        let kind = Type::pointer(
+            if a.base(&b.name).is_some() { b } else { a },
+            if one == other { *one } else { Space::Generic },
+        );
+        Ok((self.convert(&left, kind.clone())?, self.convert(&right, kind)?))
     }
 
     pub(super) fn combine(&mut self, sign: &str, left: &Value, right: &Value) -> Result<Value> {
+        if left.kind.is_vector || right.kind.is_vector {
+            return self.combine_vectors(sign, [left, right]);
+        }
         let (left, right) = (self.decayed(left)?, self.decayed(right)?);
+        let (left, right) = self.alike(left, right)?;
         let size = |value: &Value| {
             if let Shape::Pointer(to, _) = &value.kind.shape {
                 Some(i128::from(to.get().bytes.max(1)))
@@ -149,6 +179,13 @@ impl Look<'_> {
                 );
             }
             (None, Some(_), "+") => return self.combine(sign, &right, &left),
+            (Some(_), ..) | (_, Some(_), _)
+                if compare(sign, a, b).is_none() && !"&|%".contains(sign) =>
+            {
+                return meaningless(format!(
+                    "`{sign}` cannot take that pointer or array; take an element, or cast it to `long`"
+                ));
+            }
             (_, _, "<<" | ">>") => return Ok(arithmetic(sign, a, b)?.to(common([&left.kind; 2]))),
             _ => {}
         }
@@ -165,7 +202,7 @@ impl Look<'_> {
             Shape::Array(of, count) if (0..i128::from(*count)).contains(&index) => {
                 Ok(left.part(of.clone(), (index as u64).saturating_mul(of.bytes)))
             }
-            Shape::Array(_, count) if left.address().is_none() => {
+            Shape::Array(_, count) if left.address().is_none() || left.kind.is_vector => {
                 meaningless(format!("that array has {count} elements"))
             }
             Shape::Array(..) | Shape::Pointer(..) => {
@@ -181,21 +218,35 @@ impl Look<'_> {
         } else {
             value
         };
-        // As OpenCL names a vector's elements.
-        let element = ["x", "y", "z", "w"]
-            .iter()
-            .position(|&it| it == name)
-            .or_else(|| usize::from_str_radix(name.strip_prefix('s')?, 16).ok());
-        match (
-            &value.kind.shape,
-            element,
-            value.kind.members().iter().find(|it| it.name.as_deref() == Some(name)),
-        ) {
-            (Shape::Array(_, count), Some(index), _) if (index as u64) < *count => {
-                self.index(&value, &Value::int(index as i128))
+        if let Some(member) =
+            value.kind.members().iter().find(|it| it.name.as_deref() == Some(name))
+        {
+            return Ok(value.member(member));
+        }
+        let class = &value.kind.name;
+        let found = match name
+            .rsplit_once("::")
+            .map(|it| (it.0.rsplit("::").next().unwrap_or_default(), it.1))
+        {
+            _ if value.kind.is_vector => super::vectors::swizzle(&value, name),
+            Some((own, last)) if own == class => return self.member(value, last),
+            Some((base, last)) => {
+                value.kind.base(base).map(|it| self.member(value.member(&it), last)).transpose()?
             }
-            (.., Some(member)) => Ok(value.member(member)),
-            _ => meaningless(format!("`{}` has no member `{name}`", value.kind.name)),
+            None => self.global(&format!("{class}::{name}")).ok(),
+        };
+        let hidden = Vec::from_iter(
+            value
+                .kind
+                .members()
+                .into_iter()
+                .filter_map(|it| it.name)
+                .filter(|it| it.ends_with(&format!("::{name}"))),
+        );
+        match found {
+            Some(found) => Ok(found),
+            None if hidden.is_empty() => meaningless(format!("`{class}` has no member `{name}`")),
+            None => meaningless(format!("`{name}` could be `{}`", hidden.join("` or `"))),
         }
     }
 
@@ -208,14 +259,20 @@ impl Look<'_> {
         let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
         match sign {
             "[" => self.index(&left, &right),
-            "=" => self
-                .convert(&right, left.kind.clone())
-                .and_then(|it| self.assign(&left, &it))
-                .map(|()| left),
+            _ if ASSIGNING.contains(&sign) => {
+                let new = if sign == "=" {
+                    right
+                } else {
+                    self.combine(&sign[..sign.len() - 1], &left, &right)?
+                };
+                self.convert(&new, left.kind.clone())
+                    .and_then(|it| self.assign(&left, &it))
+                    .map(|()| left)
+            }
             "@" => match self.number(&right)?.whole() {
                 count @ 1..=0xffff_ffff => pointer_to(&left)
                     .map(|_| left.part(Type::array(left.kind.clone(), count as u64), 0)),
-                _ => meaningless("`@` takes a count of at least 1, as in `*pointer@8`"),
+                _ => meaningless("`@` takes a count from 1 to 2^32 - 1, as in `*pointer@8`"),
             },
             _ => self.combine(sign, &left, &right),
         }
@@ -239,7 +296,7 @@ impl Look<'_> {
 
     fn cast_type(&self, name: &str, stars: usize, space: Space) -> Result<Rc<Type>> {
         let kind = self
-            .type_named(name)
+            .type_named(name)?
             .map_or_else(|| meaningless(format!("there is no type `{name}`")), Ok)?;
         Ok((1..=stars).fold(kind, |to, star| {
             Type::pointer(to, if star == stars { space } else { Space::Generic })
@@ -253,7 +310,7 @@ impl Look<'_> {
             Expression::Name(name) => self
                 .named(name)
                 .map(|it| it.kind)
-                .or_else(|error| self.type_named(name).ok_or(error)),
+                .or_else(|error| self.type_named(name)?.ok_or(error)),
             _ => Ok(self.evaluate(expression)?.kind),
         }
     }
@@ -354,6 +411,10 @@ mod tests {
             ("(1 + 2", "! expected `)` at the end"),
             ("1 2", "! expected an operator at `2`"),
             ("09", "! `09` is no number"),
+            (
+                "(int *)8 * 2",
+                "! `*` cannot take that pointer or array; take an element, or cast it to `long`",
+            ),
             ("1.5 % 2", "! `%` takes whole numbers"),
         ];
         cases.iter().for_each(|(text, wanted)| assert_eq!(shown(text), *wanted, "{text}"));

@@ -17,8 +17,14 @@ fn triple(numbers: [u32; 3]) -> Value {
         bit: 32 * index,
         bits: None,
         is_base: false,
+        is_virtual: false,
     });
-    let kind = Type { name: "dim3".into(), bytes: 12, shape: Shape::Record(members.collect()) };
+    let kind = Type {
+        name: "dim3".into(),
+        bytes: 12,
+        shape: Shape::Record(members.collect()),
+        is_vector: false,
+    };
     Value::at(kind.into(), Source::known(numbers.map(u32::to_le_bytes).as_flattened()))
 }
 
@@ -38,8 +44,14 @@ fn ids(name: &str) -> Option<fn(&Item) -> [u32; 3]> {
 /// A vector register is the lane's word of it.
 pub fn register_value(look: &mut Look, register: Register) -> Result<Value> {
     let (call, lane, view) = (look.current()?.call.clone(), u64::from(look.lane), look.view()?);
-    let word =
-        || Rc::new(Type { name: "word".into(), bytes: 4, shape: Shape::Scalar(Scalar::Signed) });
+    let word = || {
+        Rc::new(Type {
+            name: "word".into(),
+            bytes: 4,
+            shape: Shape::Scalar(Scalar::Signed),
+            is_vector: false,
+        })
+    };
     let (kind, source) = match register {
         Register::Vector(number, _) => {
             (word(), call.row(view, Row::Vector(number)).map(|it| it.skip(4 * lane)))

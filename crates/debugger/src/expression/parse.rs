@@ -13,6 +13,8 @@ const SIGNS: [&str; 33] = [
     "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "&", "|", "^",
     "~", "!", "<", ">", "=", "?", ":", "(", ")", "[", "]", ".", ",", "@", "#", ";",
 ];
+pub const ASSIGNING: [&str; 11] =
+    ["<<=", ">>=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "="];
 /// From those that bind most weakly.
 const BINARY: [&[&str]; 11] = [
     &["||"],
@@ -40,7 +42,7 @@ pub enum Expression {
     AtEntry(String),
     Call(String, Box<Expression>),
     Unary(&'static str, Box<Expression>),
-    /// Also `[` for an index, and `=`.
+    /// Also `[` for an index, and those that assign.
     Binary(&'static str, Box<[Expression; 2]>),
     Choice(Box<[Expression; 3]>),
     Member(Box<Expression>, String),
@@ -119,7 +121,7 @@ fn token(text: &str) -> Result<(Token, usize)> {
             }
             atom(Expression::Name(text[..length].into()), length)
         }
-        _ => match SIGNS.into_iter().find(|&it| text.starts_with(it)) {
+        _ => match ASSIGNING[..10].iter().copied().chain(SIGNS).find(|&it| text.starts_with(it)) {
             Some(sign) => Ok((Token::Sign(sign), sign.len())),
             None => meaningless(format!(
                 "`{}` has no meaning in an expression",
@@ -257,7 +259,7 @@ impl Parser<'_> {
 
     fn whole(&mut self) -> Result<Expression> {
         let left = self.binary(0)?;
-        Ok(match self.take(&["?", "="]) {
+        Ok(match self.take(&["?"]).or_else(|| self.take(&ASSIGNING)) {
             Some("?") => Expression::Choice(
                 [left, self.whole().and_then(|it| self.expect(":").map(|()| it))?, self.whole()?]
                     .into(),
@@ -288,7 +290,7 @@ impl Expression {
     pub fn assigns(&self) -> bool {
         match self {
             Expression::Binary(sign, parts) => {
-                *sign == "=" || parts.iter().any(Expression::assigns)
+                ASSIGNING.contains(sign) || parts.iter().any(Expression::assigns)
             }
             Expression::Choice(parts) => parts.iter().any(Expression::assigns),
             Expression::Call(_, it)

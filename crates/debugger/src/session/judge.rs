@@ -161,7 +161,7 @@ impl Gpu {
     }
 
     fn breakpoint(&mut self, id: WaveId, around: &mut Around) -> Result<Option<Stop>> {
-        let (pc, mut stop) = (self.process.wave(id)?.pc, None);
+        let (pc, mut stops) = (self.process.wave(id)?.pc, Vec::<Stop>::new());
         for (&number, point) in around.points.all.iter_mut().filter(|it| it.1.is_enabled) {
             let Some(level) =
                 point.locations().iter().find(|it| it.address == pc).map(|it| it.level)
@@ -172,14 +172,21 @@ impl Gpu {
                 (Standing { is_after: false, level: Some(level) }, point.is_temporary);
             self.known.entry(id).or_default().standing = standing;
             let lane = self.meets((number, point), id, &self.active_lanes(id), around.news)?;
-            stop = stop.or(lane.map(|lane| Stop {
+            let lane = lane.filter(|&lane| stops.iter().all(|it| it.lane != lane));
+            stops.extend(lane.map(|lane| Stop {
                 wave: id,
                 lane,
                 standing,
                 cause: Cause::Breakpoint { number, is_temporary },
             }));
         }
-        Ok(stop)
+        Ok(self.first_of(stops))
+    }
+
+    /// The others are told of by the next `continue`s.
+    pub(super) fn first_of(&mut self, stops: Vec<Stop>) -> Option<Stop> {
+        let mut stops = stops.into_iter();
+        stops.next().inspect(|_| self.postponed.extend(stops))
     }
 
     /// A wave with no reason to stop is made ready, unless a step needs it to stay.
@@ -216,7 +223,7 @@ impl Gpu {
             .pop_front_if(|it| self.step.as_ref().is_none_or(|step| step.wave == it.wave))
         {
             match stop.cause {
-                Cause::Breakpoint { number, .. }
+                Cause::Breakpoint { number, .. } | Cause::Watch { number, .. }
                     if around.points.enabled().all(|it| it.0 != number) =>
                 {
                     _ = self.ready.insert(stop.wave)

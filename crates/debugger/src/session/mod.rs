@@ -5,6 +5,7 @@ mod gpu;
 mod judge;
 mod points;
 mod processes;
+mod result;
 mod step;
 mod watch;
 

@@ -15,7 +15,7 @@ use super::gpu::{Around, Focus, Gpu};
 use super::judge::{Cause, Stop};
 use super::points::{Location, locate};
 use super::{News, Points};
-use crate::code::types::{Link, Shape};
+
 use crate::code::{Level, Spot};
 use crate::error::{Error, Result, usage};
 use crate::value::{Call, Source, Stack, Standing, Value, View};
@@ -99,16 +99,8 @@ impl Origin {
         }
     }
 
-    /// Where a function leaves a number or a pointer.
-    fn result(&self, lane: u32, lanes: u32) -> Option<Value> {
-        let module = &self.call.code.as_ref()?.module;
-        let [Some(scope)] = self.functions[..] else { return None };
-        let kind = Link::of(&module.info, module.scopes.all[scope].die).get();
-        let word = |number| {
-            (4, Source::Register(Register::Vector(number, lanes as u8), 4 * u64::from(lane)))
-        };
-        matches!(kind.shape, Shape::Scalar(_) | Shape::Enumeration(..) | Shape::Pointer(..))
-            .then(|| Value { kind, pieces: (0..4).map(word).collect(), bits: None })
+    fn result(&self, lane: Option<u32>) -> Option<Value> {
+        super::result::returned(&self.call.code.as_ref()?.module, (*self.functions.last()?)?, lane)
     }
 }
 
@@ -273,10 +265,12 @@ impl Gpu {
     }
 
     fn end_step(&mut self, step: &Step, standing: Standing) -> Result<Stop> {
-        let (stack, lanes) =
-            (self.stack(step.wave, standing)?, self.process.wave(step.wave)?.lanes());
+        let stack = self.stack(step.wave, standing)?;
         let cause = match step.motion {
-            Motion::Out => Cause::Returned(step.origin.result(step.lane, lanes)),
+            Motion::Out => Cause::Returned(
+                step.origin
+                    .result(Some(step.lane).filter(|it| self.active_lanes(step.wave).contains(it))),
+            ),
             _ => Cause::Step {
                 has_changed_frame: stack.frames.len() != step.frames || !step.is_at_home(&stack),
             },

@@ -8,7 +8,7 @@ use hetscope_dbgapi::{Space, WatchKind, WaveId, reason};
 use super::gpu::{Around, Focus, Gpu};
 use super::judge::{Cause, Stop};
 use super::{Kind, News, Points, Session};
-use crate::error::{Result, usage};
+use crate::error::{Error, Result, usage};
 use crate::expression::parse;
 use crate::value::{Format, Stack, Standing, Value};
 
@@ -70,6 +70,9 @@ impl Session {
             focus.lane,
             look.stack()?.calls.len() - look.current()?.depth,
         );
+        if value.bits.is_some() {
+            return usage("a bit field cannot be watched alone; watch the structure that has it");
+        }
         let Some(place) = value
             .address()
             .map(|(space, address)| space.resolve(address))
@@ -104,7 +107,12 @@ impl Session {
             Kind::Watch(Watch { text: text.into(), kind, value, place, old, range, waves, owner }),
             condition,
         )?;
-        self.apply_points().inspect_err(|_| _ = self.points.all.remove(&number)).map(|()| number)
+        match self.apply_points().inspect_err(|_| _ = self.points.all.remove(&number)) {
+            Err(Error::Gpu(full @ hetscope_dbgapi::Error::NoWatchpointLeft)) => {
+                usage(format!("{full}; delete or disable one"))
+            }
+            applied => applied.map(|()| number),
+        }
     }
 }
 
@@ -192,8 +200,8 @@ impl Gpu {
         } else {
             Vec::new()
         };
-        let (standing, mut expired, mut stop) =
-            (Standing { is_after: true, level: None }, Vec::new(), None);
+        let (standing, mut expired, mut stops) =
+            (Standing { is_after: true, level: None }, Vec::new(), Vec::new());
         for (&number, point) in around.points.all.iter_mut().filter(|it| it.1.is_enabled) {
             let Kind::Watch(watch) = &mut point.kind else { continue };
             let is_met = self
@@ -233,11 +241,16 @@ impl Gpu {
             let lanes = self.lanes_that_reached(id, watch)?;
             if !lanes.is_empty() {
                 (watch.old, self.known.entry(id).or_default().standing) = (now, standing);
-                stop = stop.or(self
-                    .meets((number, point), id, &lanes, around.news)?
-                    .map(|lane| Stop { wave: id, lane, standing, cause }));
+                stops.extend(
+                    self.meets((number, point), id, &lanes, around.news)?.map(|lane| Stop {
+                        wave: id,
+                        lane,
+                        standing,
+                        cause,
+                    }),
+                );
             }
         }
-        self.expire(expired, around).map(|()| stop)
+        self.expire(expired, around).map(|()| self.first_of(stops))
     }
 }

@@ -45,6 +45,8 @@ struct Evaluation<'a> {
     /// Of a number that turns out to be an address.
     space: Space,
     is_static: bool,
+    /// The number on the stack is an offset from the frame's base.
+    is_in_frame: bool,
     /// The number on the stack is a register's value, and nothing has been done to it.
     register: Option<Entry>,
 }
@@ -181,12 +183,12 @@ impl Evaluation<'_> {
                 self.machine.address(index).inspect(|_| self.is_static = true)?
             }
             Operation::FrameOffset { offset } => {
-                self.space = Space::Lane;
+                (self.space, self.is_in_frame) = (Space::Lane, true);
                 self.machine.frame_base()?.wrapping_add_signed(offset)
             }
             Operation::RegisterOffset { register, offset, .. } => match named(register)? {
                 Named::Scalar(number @ (STACK_POINTER | FRAME_POINTER)) => {
-                    self.space = Space::Lane;
+                    (self.space, self.is_in_frame) = (Space::Lane, true);
                     self.machine.stack_address(number)?.wrapping_add_signed(offset)
                 }
                 _ => {
@@ -197,7 +199,11 @@ impl Evaluation<'_> {
             },
             Operation::Deref { space: true, .. } => {
                 let (entry, space) = (self.stack.pop()?, self.number()?);
-                self.space = self.machine.space(space);
+                // Clang marks the stack of HIP's code as generic, though it gives the offset in it.
+                self.space = match (self.space, self.machine.space(space)) {
+                    (Space::Lane, Space::Generic) if self.is_in_frame => Space::Lane,
+                    (_, marked) => marked,
+                };
                 self.stack.push(self.register.take().unwrap_or(entry));
                 return Some(());
             }
@@ -234,7 +240,7 @@ impl Evaluation<'_> {
                     (there, source.skip(offset / 8)),
                     (bytes - there, Source::Missing(OPTIMISED_OUT)),
                 ]);
-                (self.space, self.register) = (Space::Global, None);
+                (self.space, self.register, self.is_in_frame) = (Space::Global, None, false);
                 return Some(());
             }
             // The numbers that are converted are widened, which they already are.
@@ -281,6 +287,7 @@ pub fn evaluate(
         pieces: Vec::new(),
         space: Space::Global,
         is_static: false,
+        is_in_frame: false,
         register: None,
     };
     for _ in 0..MOST_OPERATIONS {

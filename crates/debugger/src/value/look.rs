@@ -6,8 +6,9 @@ use gimli::{AttributeValue, Reader as _};
 use hetscope_dbgapi::Space;
 
 use super::location::{self, Machine};
-use super::{Call, Frame, OPTIMISED_OUT, Source, Stack, Value, View, lds};
+use super::{Call, Frame, OPTIMISED_OUT, Source, Stack, Value, View};
 use crate::code::dwarf::Die;
+use crate::code::names::Thing;
 use crate::code::types::{Link, Scalar, Shape, Type};
 use crate::code::unwind::{FRAME_POINTER, Row, STACK_POINTER};
 use crate::code::{Loaded, Variable};
@@ -15,7 +16,6 @@ use crate::error::{Error, Result, meaningless};
 
 /// Of one value that is read as a whole.
 const MOST_BYTES: u64 = 1 << 20;
-const UNPLACED: &str = "at an unknown place in the LDS";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
@@ -84,20 +84,24 @@ impl Around<'_, '_> {
     }
 
     fn pieces(&mut self) -> Option<super::Pieces> {
-        let is_unsaid = lds::may_be_unsaid(&self.code.module.info, self.variable);
-        let unsaid = is_unsaid
-            .then(|| self.lds_offset())
-            .flatten()
-            .map(|it| vec![(u64::MAX, Source::Memory(Space::Local, it))]);
-        unsaid.or_else(|| self.evaluate(self.variable, gimli::DW_AT_location))
+        let module = &self.code.module;
+        if module.info.attribute(self.variable, gimli::DW_AT_location).is_none()
+            && module.is_shared(self.variable)
+        {
+            return Some(vec![(u64::MAX, self.in_lds())]);
+        }
+        self.evaluate(self.variable, gimli::DW_AT_location)
     }
 
-    fn lds_offset(&mut self) -> Option<u64> {
-        let kernel =
-            std::iter::successors(Some(self.call.clone()), |it| it.caller(self.view, self.all))
-                .take(512)
-                .last()?;
-        lds::offset(&self.code.module, kernel.function()?.1, self.variable)
+    fn in_lds(&mut self) -> Source {
+        let calls =
+            std::iter::successors(Some(self.call.clone()), |it| it.caller(self.view, self.all));
+        let outermost = calls.take(512).last();
+        let kernel = outermost.as_ref().and_then(|it| it.function()).map(|it| it.1);
+        self.code
+            .module
+            .lds_offset(kernel, self.variable)
+            .map_or_else(Source::Missing, |it| Source::Memory(Space::Local, it))
     }
 }
 
@@ -146,9 +150,7 @@ impl Machine for Around<'_, '_> {
 
     fn place(&mut self, space: Space, address: u64) -> Source {
         match (space, address) {
-            (Space::Local, 0) => {
-                self.lds_offset().map_or(Source::Missing(UNPLACED), |it| Source::Memory(space, it))
-            }
+            (Space::Local, 0) => self.in_lds(),
             (Space::Local, _) => Source::Memory(space, address),
             (_, 0) => Source::Missing(OPTIMISED_OUT),
             _ => Source::Memory(Space::Global, self.code.absolute(address)),
@@ -267,36 +269,60 @@ impl<'a> Look<'a> {
             .collect()
     }
 
-    /// A variable or an enumerator.
-    pub fn global(&mut self, name: &str) -> Result<Value> {
-        let bare = name.rsplit("::").next().unwrap_or(name);
-        for code in self.modules() {
-            let (info, scopes) = (&code.module.info, &code.module.scopes);
-            if let Some(&die) = scopes.globals.get(bare) {
-                return self.value_of(&code, die);
-            }
-            if let Some(&(die, kind)) = scopes.enumerators.get(bare) {
-                let number = info.number(die, gimli::DW_AT_const_value).unwrap_or(0);
-                return Ok(Value::whole(
-                    Link::Described(info.clone(), Some(kind)).get(),
-                    number.into(),
-                ));
-            }
-        }
-        Err(if self.wave.is_some() { Error::NoSymbol(name.into()) } else { Error::NoWave })
+    /// As the frame's function sees it.
+    fn thing(&self, name: &str, wants_type: bool) -> Result<Option<(Loaded, Thing)>> {
+        let function = self.current().map_or("", |it| &it.level.name);
+        let found = |code: Loaded| {
+            code.module
+                .scopes
+                .names
+                .find(name, function, wants_type)
+                .transpose()
+                .map(|it| Ok((code.clone(), it?)))
+        };
+        self.modules().into_iter().find_map(found).transpose()
     }
 
-    pub fn type_named(&self, name: &str) -> Option<Rc<Type>> {
-        let own = |code: Loaded| {
-            Some(
-                Link::Described(
-                    code.module.info.clone(),
-                    Some(*code.module.scopes.types.get(name.rsplit("::").next()?)?),
-                )
-                .get(),
-            )
-        };
-        Type::built_in(name).or_else(|| self.modules().into_iter().find_map(own))
+    /// Compilers do not describe an `extern __shared__` array, but the launch has made room for it.
+    fn unknown(&mut self, name: &str) -> Error {
+        let fixed = self
+            .stack()
+            .ok()
+            .and_then(|it| Some(it.calls.last()?.function()?.1.resources.as_ref()?.lds_bytes));
+        match (fixed, self.item()) {
+            (Some(fixed), Ok(item)) if item.packet.lds_bytes > fixed => Error::Expression(format!(
+                "there is no `{name}` here; if it is `extern __shared__`, it is at `local#{fixed:#x}`, or the next multiple of its alignment"
+            )),
+            (_, Err(Error::NoWave)) => Error::NoWave,
+            _ => Error::NoSymbol(name.into()),
+        }
+    }
+
+    /// A variable, a template's parameter or an enumerator.
+    pub fn global(&mut self, name: &str) -> Result<Value> {
+        match self.thing(name, false)? {
+            Some((code, Thing::Variable(die))) => self.value_of(&code, die),
+            Some((code, Thing::Enumerator(die, kind))) => {
+                let number = code.module.info.number(die, gimli::DW_AT_const_value).unwrap_or(0);
+                Ok(Value::whole(
+                    Link::Described(code.module.info.clone(), Some(kind)).get(),
+                    number.into(),
+                ))
+            }
+            _ => Err(self.unknown(name)),
+        }
+    }
+
+    pub fn type_named(&self, name: &str) -> Result<Option<Rc<Type>>> {
+        if let Some(kind) = Type::built_in(name) {
+            return Ok(Some(kind));
+        }
+        Ok(match self.thing(name, true)? {
+            Some((code, Thing::Type(die))) => {
+                Some(Link::Described(code.module.info.clone(), Some(die)).get())
+            }
+            _ => None,
+        })
     }
 
     fn read(&mut self, value: &Value, mut bytes: &mut [u8]) -> Result {

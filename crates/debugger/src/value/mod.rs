@@ -2,7 +2,7 @@
 
 mod frames;
 mod item;
-mod lds;
+
 mod location;
 mod look;
 mod show;
@@ -14,6 +14,7 @@ use hetscope_dbgapi::{Register, Space};
 
 pub use self::frames::{Call, Frame, Stack, Standing};
 pub use self::item::Item;
+pub use self::location::is_unplaced;
 pub use self::look::{Look, Number};
 pub use self::show::Format;
 pub use self::view::{View, address_text};
@@ -21,6 +22,7 @@ use crate::code::types::{Member, Scalar, Shape, Type};
 use crate::error::{Error, Result};
 
 pub const OPTIMISED_OUT: &str = "optimised out";
+pub const VIRTUAL: &str = "in a virtual base class, which is not followed";
 
 /// Where bytes start. A private address is that of the lane that is looked at.
 #[derive(Clone, Debug, PartialEq)]
@@ -117,6 +119,9 @@ impl Value {
     }
 
     pub fn member(&self, member: &Member) -> Value {
+        if member.is_virtual {
+            return Value::at(member.kind.get(), Source::Missing(VIRTUAL));
+        }
         Value {
             bits: member.bits.map(|it| (member.bit as u32 % 8, it)),
             ..self.part(member.kind.get(), member.bit / 8)
