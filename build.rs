@@ -15,7 +15,8 @@ const LIBRARIES: [(&str, &str); 4] = [
     ("dbgapi-capi", "librocm-dbgapi.so.0"),
     ("sim-shim", "libhetscope-sim.so"),
 ];
-const THEIR_CRATES: [&str; 6] = ["aqlprofile", "dbgapi", "isa", "kfd", "names", "trace"];
+const THEIR_CRATES: [&str; 7] =
+    ["aqlprofile", "dbgapi", "graphics", "isa", "kfd", "names", "trace"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     for folder in LIBRARIES.iter().map(|it| it.0).chain(THEIR_CRATES) {

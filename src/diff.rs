@@ -10,7 +10,7 @@ use hetscope_analysis::report::{Report, RunState};
 use crate::presentation::Presentation;
 use crate::{input, kernel, output, text, values};
 
-/// Say what grew and shrank between two runs, by function, site and kernel.
+/// Say what grew and shrank between two runs, by function, site, kernel and frame time.
 ///
 /// With several runs a side (`hetscope diff old-*.trace --vs new-*.trace`) it also says which
 /// differences are within their noise. Two builds of GPU code are compared as by `kernel diff`.
@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(long, num_args = 1.., value_name = "TRACE")]
     vs: Vec<PathBuf>,
 
-    /// Exit with status 1 if the run got slower by more than this, such as 15%, and its noise
+    /// Exit with status 1 if the run, or its mean frame, got slower by more than this, such as 15%, and its noise
     #[arg(long, value_name = "PERCENT", value_parser = values::percentage)]
     fail_over: Option<f64>,
 
@@ -83,9 +83,12 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let diff = hetscope_analysis::diff::compare(&before, &after);
     arguments.presentation.print(&diff, text::diff)?;
 
-    let slower = diff.duration.relative();
+    // A program that draws often runs for a fixed time.
+    let (what, change) =
+        diff.frames.as_ref().map_or(("the run", diff.duration), |it| ("the mean frame", it.mean));
+    let slower = change.relative();
     match arguments.fail_over.filter(|&limit| slower > limit) {
-        Some(_) if diff.duration.within_noise == Some(true) => {
+        Some(_) if change.within_noise == Some(true) => {
             output::warn(
                 "the runs are slower than the limit allows, but within their noise; more runs would settle it",
             );
@@ -93,7 +96,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         }
         Some(limit) => {
             output::error(&format!(
-                "the run got {:.1}% slower, which is over the limit of {:.1}%",
+                "{what} got {:.1}% slower, which is over the limit of {:.1}%",
                 100.0 * slower,
                 100.0 * limit
             ));

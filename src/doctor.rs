@@ -88,6 +88,23 @@ fn devices() -> [Source; 3] {
     [opencl, cuda, hip]
 }
 
+fn graphics() -> Source {
+    let all = [
+        ("Vulkan", "libvulkan.so.1"),
+        ("OpenGL", "libGL.so.1"),
+        ("EGL", "libEGL.so.1"),
+        ("Direct3D 12", "libvkd3d.so.1"),
+    ];
+    let found =
+        Vec::from_iter(all.into_iter().filter(|it| devices::has_library(it.1)).map(|it| it.0));
+    let state = if found.is_empty() {
+        Err("no graphics library is installed".into())
+    } else {
+        Ok(format!("on by default, with {}", found.join(", ")))
+    };
+    source("frames", state, None)
+}
+
 fn samples() -> Vec<Source> {
     const TO_SEE_KERNEL: &str = "sudo sysctl kernel.perf_event_paranoid=1";
     let abilities = match Abilities::probe() {
@@ -149,8 +166,12 @@ fn sensors(sysfs: &Path) -> Vec<Source> {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let sources =
-        [calls()].into_iter().chain(devices()).chain(samples()).chain(sensors(&arguments.sysfs));
+    let sources = [calls()]
+        .into_iter()
+        .chain(devices())
+        .chain([graphics()])
+        .chain(samples())
+        .chain(sensors(&arguments.sysfs));
     let diagnosis = Diagnosis { sources: sources.collect() };
     if arguments.json {
         return output::print_json(&diagnosis).map(|()| ExitCode::SUCCESS);

@@ -1,4 +1,4 @@
-//! The flags of `record` that add functions, and that keep a long run's trace small.
+//! The flags of `record` that add functions and detail, and that keep a long run's trace small.
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,27 @@ pub struct Flags {
     template: Vec<PathBuf>,
 
     #[command(flatten)]
+    graphics: Graphics,
+
+    #[command(flatten)]
     limits: Limits,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Graphics")]
+#[group(conflicts_with = "pid")]
+struct Graphics {
+    /// Give each draw and dispatch its own GPU time
+    #[arg(long)]
+    draws: bool,
+
+    /// Keep this frame's calls with their arguments, its image and its shaders. The first is 1
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    capture_frame: Option<u64>,
+
+    /// Stop for GDB at these calls of OpenCL, OpenGL, Vulkan or Direct3D, or with `error` at those that fail
+    #[arg(long, value_name = "PATTERNS", value_parser = values::pattern, value_delimiter = ',')]
+    break_on: Vec<Pattern>,
 }
 
 #[derive(clap::Args)]
@@ -79,6 +99,9 @@ impl Flags {
             to_ns: to,
             starts_paused: paused.then_some(true),
             max_bytes: max_size,
+            times_draws: self.graphics.draws,
+            capture_frame: self.graphics.capture_frame,
+            break_on: texts(&self.graphics.break_on),
         })
     }
 }

@@ -25,8 +25,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
 
-    /// What to trace, of mpi, pthread, posixio, opencl, cuda, hip, hsa, openmp and compiler, which are the
-    /// `default`, and stdio, memory, python, blas, netcdf, pnetcdf and starpu; or `all`
+    /// What to trace, of mpi, pthread, posixio, opencl, cuda, hip, hsa, vulkan, opengl, d3d12,
+    /// openmp and compiler, which are the `default`, and stdio, memory, python, blas, netcdf, pnetcdf and starpu; or `all`
     #[arg(short = 't', long = "trace", value_name = "MODULES", value_parser = modules)]
     modules: Vec<Modules>,
 

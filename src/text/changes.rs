@@ -1,6 +1,6 @@
 //! A comparison of runs.
 
-use hetscope_analysis::diff::{Diff, Row};
+use hetscope_analysis::diff::{Change, Diff, FrameChanges, Row};
 use hetscope_analysis::words::{duration, kernel, site};
 
 use super::page::Column::{Extra, Name, Number};
@@ -14,17 +14,17 @@ fn side(traces: &[String]) -> String {
     }
 }
 
-pub fn diff(page: &mut Page, diff: &Diff) {
-    let change = diff.duration;
+/// `subject` is such as `The run`.
+fn verdict(page: &mut Page, diff: &Diff, subject: &str, change: Change) {
     let noise = match change.noise_ns.zip(change.within_noise) {
         Some((ns, true)) => format!(" That is within the runs' noise of ±{}.", duration(ns)),
         Some((ns, false)) => format!(" That is beyond the runs' noise of ±{}.", duration(ns)),
         None => String::new(),
     };
     let verdict = match 100.0 * change.relative() {
-        -0.05..0.05 => "The run's time is unchanged".into(),
+        -0.05..0.05 => format!("{subject}'s time is unchanged"),
         percent => format!(
-            "The run got {:.1}% {}",
+            "{subject} got {:.1}% {}",
             percent.abs(),
             if percent > 0.0 { "slower" } else { "faster" }
         ),
@@ -36,6 +36,50 @@ pub fn diff(page: &mut Page, diff: &Diff) {
         duration(change.after_ns),
         side(&diff.after),
     ));
+}
+
+fn times(change: Change) -> [String; 3] {
+    [duration(change.before_ns), duration(change.after_ns), signed_duration(change.change_ns)]
+}
+
+fn relative(change: Change) -> String {
+    match change.relative() {
+        _ if change.within_noise == Some(true) => "noise".into(),
+        10.0.. => "> +1000%".into(),
+        relative => format!("{:+}%", (100.0 * relative).round() as i64),
+    }
+}
+
+fn frames(page: &mut Page, frames: &FrameChanges) {
+    page.heading("Frame times");
+    let always = [
+        ("mean", frames.mean),
+        ("median", frames.p50),
+        ("95%", frames.p95),
+        ("99%", frames.p99),
+        ("slowest 1%", frames.slowest),
+    ];
+    let rows = always
+        .into_iter()
+        .chain(frames.cpu.map(|it| ("on the CPU", it)))
+        .chain(frames.gpu.map(|it| ("on the GPU", it)));
+    let cells = |(name, change): (&str, Change)| {
+        [name.into()].into_iter().chain(times(change)).chain([relative(change)]).collect()
+    };
+    page.whole_table(
+        &[Name(""), Number("before"), Number("after"), Number("change"), Number("")],
+        rows.map(cells),
+    );
+    page.remark(&format!(
+        "Stutters: {:.0} before, and {:.0} after.",
+        frames.before_stutters, frames.after_stutters
+    ));
+}
+
+pub fn diff(page: &mut Page, diff: &Diff) {
+    diff.frames.iter().for_each(|it| verdict(page, diff, "The mean frame", it.mean));
+    verdict(page, diff, "The run", diff.duration);
+    diff.frames.iter().for_each(|it| frames(page, it));
     table(page, "Functions, by self time over all processes", &diff.functions);
     table(page, "Call sites", &diff.sites);
     table(page, "Kernels", &diff.kernels);
@@ -45,26 +89,17 @@ fn table(page: &mut Page, title: &str, rows: &[Row]) {
     let Some(first) = rows.first() else { return };
     page.heading(title);
     let cells = |row: &Row| {
-        let relative = match (row.before_calls, row.after_calls, row.change.within_noise) {
-            (0, ..) => "new".into(),
-            (_, 0, _) => "gone".into(),
-            (.., Some(true)) => "noise".into(),
-            _ => match row.change.relative() {
-                10.0.. => "> +1000%".into(),
-                relative => format!("{:+}%", (100.0 * relative).round() as i64),
-            },
+        let relative = match (row.before_calls, row.after_calls) {
+            (0, _) => "new".into(),
+            (_, 0) => "gone".into(),
+            _ => relative(row.change),
         };
         let calls = match row.before_calls == row.after_calls {
             true => count(row.after_calls),
             false => format!("{} → {}", count(row.before_calls), count(row.after_calls)),
         };
-        let times = [
-            duration(row.change.before_ns),
-            duration(row.change.after_ns),
-            signed_duration(row.change.change_ns),
-        ];
         (row.location.iter().map(site).chain([kernel(&row.name)]))
-            .chain(times)
+            .chain(times(row.change))
             .chain([relative, calls])
             .collect()
     };

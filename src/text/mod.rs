@@ -6,6 +6,7 @@ mod counters;
 mod cpu;
 mod devices;
 mod energy;
+pub mod frames;
 mod kernels;
 mod page;
 mod profile;
@@ -108,12 +109,13 @@ fn overview(report: &Report) -> String {
 pub fn summary(report: &Report, width: usize) -> String {
     let mut page = Page::new(Style::Terminal { width }, Some(5));
     page.sentence(&format!("hetscope: {}", overview(report)));
+    report.frames.iter().for_each(|it| frames::verdict(&mut page, it, 3));
     answers::findings(&mut page, report, 3);
     if report.stuck.is_some() {
         answers::stuck(&mut page, report);
     } else if report.findings.is_empty() && !report.kernels.is_empty() {
         devices::kernels(&mut page, report, 5);
-    } else if report.findings.is_empty() {
+    } else if report.findings.is_empty() && report.frames.is_none() {
         profile::top_sites(&mut page, report);
         cpu::top_functions(&mut page, report);
     }
@@ -124,6 +126,12 @@ pub fn summary(report: &Report, width: usize) -> String {
     }
     energy::total(report).into_iter().for_each(|total| page.remark(&format!("Energy: {total}")));
     page.sentence(&format!("For more: {}", command_line(["hetscope", "report", &report.trace])));
+    if let Some(number) = report.frames.as_ref().and_then(|it| it.captured) {
+        page.sentence(&format!(
+            "For the captured frame: {}",
+            command_line(["hetscope", "report", &report.trace, "--frame", &number.to_string()])
+        ));
+    }
     for (folder, what, command) in [
         (CODE_FOLDER, "the kernels' code", "kernel"),
         (COUNTERS_FOLDER, "their counters", "counters"),
@@ -155,6 +163,7 @@ pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
         ),
         false => overview(report),
     });
+    report.frames.iter().for_each(|it| frames::overview(page, it));
     if report.verdict.is_some() || !report.findings.is_empty() {
         page.heading("Findings");
         answers::findings(page, report, usize::MAX);

@@ -1,5 +1,6 @@
 // What the server says, by route. Times are nanoseconds from the start of the run.
 
+import type { FrameDetail, Frames } from "./frames/answers";
 import type { Counters } from "./counters/answers";
 import type { Kernel, KernelRow } from "./kernels/answers";
 import type { Simulated } from "./kernels/simulated";
@@ -96,6 +97,7 @@ export interface Answers {
   signal: number | null;
   calls: number;
   verdict: string | null;
+  frames?: string[];
   findings: Finding[];
   efficiency: { parallel: number; load_balance: number; communication: number } | null;
   waits: Wait[];
@@ -228,6 +230,7 @@ export interface Diff {
   functions: Change[];
   sites: Change[];
   kernels: Change[];
+  frames: Record<"mean" | "p50" | "p95" | "p99" | "slowest", Diff["duration"]> | null;
 }
 
 /** `null` is for a value that could not be read. */
@@ -291,6 +294,8 @@ export interface Routes {
   cpu: Cpu | null;
   power: Power;
   devices: Devices;
+  frames: Frames | null;
+  frame: FrameDetail | null;
   matrix: Matrix;
   source: Source;
   diff: Diff;

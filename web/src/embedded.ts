@@ -6,9 +6,10 @@ import { type Slice, slicesOf } from "./timeline/slices";
 
 interface Trace extends Pick<
   Routes,
-  "layout" | "answers" | "profile" | "flames" | "cpu" | "power" | "devices" | "matrix"
+  "layout" | "answers" | "profile" | "flames" | "cpu" | "power" | "devices" | "frames" | "matrix"
 > {
   status: Status;
+  chosen_frames: NonNullable<Routes["frame"]>[];
   sources: Record<string, Source>;
   activity: Heat;
   heat: Heat;
@@ -82,6 +83,8 @@ function answer(data: Data, route: keyof Routes, question: Question): Routes[key
       return data.diff;
     case "source":
       return new Map(Object.entries(trace.sources)).get(String(question.file)) ?? NO_SOURCE;
+    case "frame":
+      return trace.chosen_frames.find((it) => it.frame === Number(question.frame)) ?? null;
     case "tile":
       return tile;
     case "heat":

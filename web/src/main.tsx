@@ -11,6 +11,7 @@ import { ROUTES } from "./routes";
 import { get, getSpan, href, set } from "./state";
 import "./styles/colours.css";
 import "./styles/frame.css";
+import "./styles/frames.css";
 import "./styles/kernels.css";
 import "./styles/hardware.css";
 import "./styles/pages.css";

@@ -6,6 +6,7 @@ import { ComparePage } from "./pages/compare";
 import { CpuPage } from "./pages/cpu";
 import { DevicesPage } from "./pages/devices";
 import { FlamePage } from "./pages/flame";
+import { FramesPage } from "./pages/frames";
 import { KernelsPage } from "./pages/kernels";
 import { MessagesPage } from "./pages/messages";
 import { OverviewPage } from "./pages/overview";
@@ -27,14 +28,19 @@ interface Route {
   applies?: (layout: Layout, traces: number, kernels: number) => boolean;
 }
 
+const hasFamily = (layout: Layout, family: string) => layout.sites.some((site) => site.family === family);
+const hasFrames = (layout: Layout): boolean => hasFamily(layout, "present");
+
 export const ROUTES: [Route, ...Route[]] = [
   { name: "overview", title: "Overview", Page: OverviewPage },
+  { name: "frames", title: "Frames", Page: FramesPage, applies: hasFrames },
   { name: "timeline", title: "Timeline", Page: TimelinePage },
   {
     name: "devices",
     title: "Devices",
     Page: DevicesPage,
-    applies: (layout) => layout.tracks.some((track) => track.queue !== undefined),
+    applies: (layout) =>
+      layout.tracks.some((track) => track.queue !== undefined) && (!hasFrames(layout) || hasFamily(layout, "kernel")),
   },
   { name: "kernels", title: "Kernels", Page: KernelsPage, applies: (_, __, kernels) => kernels > 0 },
   { name: "functions", title: "Functions", Page: FunctionsPage, applies: hasCalls },

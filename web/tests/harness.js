@@ -53,9 +53,9 @@ after(() => browser?.close());
 const run = (program, args) => execFileSync(program, args, { cwd: folder, env, encoding: "utf8", stdio: "pipe" });
 export const hetscope = (...args) => run(HETSCOPE, args);
 
-export function build(compiler, source, program) {
+export function build(compiler, source, program, ...libraries) {
   const flags = ["-g", "-O1", "-fno-optimize-sibling-calls", "-pthread", `-I${PROGRAMS}`];
-  run(compiler, [...flags, "-o", program, resolve(PROGRAMS, source)]);
+  run(compiler, [...flags, "-o", program, resolve(PROGRAMS, source), ...libraries]);
 }
 
 /** Gives the trace's report. It takes no samples, whose number would change the page from run to run. */

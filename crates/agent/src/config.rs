@@ -5,8 +5,9 @@ use std::ffi::{CStr, c_char};
 
 use hetscope_trace::layout::{
     Api, CLOCK_VARIABLE, COLLECT_VARIABLE, CUDA_INJECTION_VARIABLE, CUPTI_VARIABLE, HOST_VARIABLE,
-    HSA_OLD_TOOLS_VARIABLE, HSA_TOOLS_VARIABLE, MODULES_VARIABLE, MONITOR_VARIABLE,
-    NVTX_INJECTION_VARIABLE, PREFIX_VARIABLE, RECORDER_VARIABLE, RING_PREFIX_VARIABLE,
+    HSA_OLD_TOOLS_VARIABLE, HSA_TOOLS_VARIABLE, LAYERS_VARIABLE, MODULES_VARIABLE,
+    MONITOR_VARIABLE, NVTX_INJECTION_VARIABLE, PREFIX_VARIABLE, RECORDER_VARIABLE,
+    RING_PREFIX_VARIABLE,
 };
 use hetscope_trace::runtime::file_name;
 pub use hetscope_trace::runtime::is_agent;
@@ -19,7 +20,7 @@ unsafe extern "C" {
 
 pub const PRELOAD_VARIABLE: &str = "LD_PRELOAD";
 /// The variables that a child needs besides `LD_PRELOAD`.
-pub const VARIABLES: [&str; 13] = [
+pub const VARIABLES: [&str; 14] = [
     PREFIX_VARIABLE,
     RING_PREFIX_VARIABLE,
     MODULES_VARIABLE,
@@ -33,6 +34,7 @@ pub const VARIABLES: [&str; 13] = [
     HSA_TOOLS_VARIABLE,
     HSA_OLD_TOOLS_VARIABLE,
     COLLECT_VARIABLE,
+    LAYERS_VARIABLE,
 ];
 
 /// Copies, since programs overwrite their environment to change their title in `ps`.

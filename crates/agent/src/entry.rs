@@ -102,7 +102,12 @@ macro_rules! wrap {
                 let call = $crate::call::Call::new(&ENTRY, caller.into(), [$($parameter),*]);
                 // SAFETY: the line gives the real function's parameters, and the shape reads
                 // only what that function's contract lets it.
-                unsafe { $shape(call $(, $value)*) }
+                unsafe {
+                    match const { matches!($api, Some(hetscope_trace::layout::Api::OpenCl)) } {
+                        true => $crate::breaks::around_opencl($name, || $shape(call $(, $value)*)),
+                        false => $shape(call $(, $value)*),
+                    }
+                }
             }
         };
     };

@@ -8,7 +8,7 @@ use hetscope_trace::layout::FOCUS;
 use hetscope_trace::role::Role;
 
 use crate::system::{self, Text};
-use crate::{config, gate};
+use crate::{breaks, config, gate};
 
 struct Known {
     focus: Focus,
@@ -32,6 +32,7 @@ pub fn read() {
     let bytes = system::without_signals(|| system::with_own_descriptors(load));
     if let Some((started_unix_ns, focus)) = bytes.ok().and_then(|bytes| Focus::decode(&bytes)) {
         gate::prepare(started_unix_ns, &focus);
+        breaks::prepare(&focus);
         let (include, exclude) = (Patterns::new(&focus.include), Patterns::new(&focus.exclude));
         let _ = KNOWN.set(Known { focus, include, exclude });
     }
@@ -43,10 +44,9 @@ pub fn get() -> Option<&'static Focus> {
     KNOWN.get().map(|known| &known.focus)
 }
 
-/// Whether the filters on names leave a function's calls in. Work on devices stays, with its launches.
+/// Whether the filters on names leave a function's calls in. Work on devices stays, with its launches, and so do frames.
 pub fn allows(role: Role, name: &str) -> bool {
-    let is_work =
-        matches!(role, Role::LAUNCH | Role::KERNEL | Role::TRANSFER | Role::DEVICE_COMMUNICATION);
+    let is_work = role.is_device_work() || matches!(role, Role::LAUNCH | Role::PRESENT);
     KNOWN.get().filter(|_| !is_work && !role.is_structural()).is_none_or(|known| {
         (known.include.is_empty() || known.include.matches(name)) && !known.exclude.matches(name)
     })

@@ -18,6 +18,7 @@ mod arch;
 mod entry;
 
 mod api;
+mod breaks;
 mod call;
 mod clock;
 mod config;

@@ -56,6 +56,20 @@ fn definer(path: &CStr, function: &CStr) -> Option<*mut c_void> {
     }
 }
 
+/// A function of the library that holds `address`, or of those that it needs.
+pub fn beside(address: usize, function: &CStr) -> Option<usize> {
+    // SAFETY: it loads nothing. The handle is kept, and so is the function.
+    let scope = lane::muted(|| {
+        Some(unsafe {
+            libc::dlopen(file_of(address)?.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
+        })
+    })?;
+    (!scope.is_null()).then(|| symbol(scope, function))?.or_else(|| {
+        system::forget_loader_error();
+        None
+    })
+}
+
 /// The loaded libraries that define `function`.
 pub fn definers(function: &CStr) -> impl DoubleEndedIterator<Item = *mut c_void> {
     libraries().into_iter().filter_map(|path| definer(&path, function))
@@ -147,10 +161,24 @@ unsafe fn late_entry(name: *const c_char) -> Option<&'static Entry> {
 /// Says where a call of `dlsym` goes. Sanitizers make such calls before any constructor has run.
 pub unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> Lookup {
     // SAFETY: `dlsym` takes a string.
-    match handle != libc::RTLD_NEXT && !lane::is_muted() && unsafe { late_entry(name) }.is_some() {
-        true => look_up,
-        false => real_lookup(),
+    unsafe {
+        match handle == libc::RTLD_NEXT || lane::is_muted() {
+            false if late_entry(name).is_some() => look_up,
+            // One that is not found from here may be found from the caller.
+            false
+                if api::graphics::is_wrapped(CStr::from_ptr(name))
+                    && real_lookup()(handle, name) != 0 =>
+            {
+                look_up_graphics
+            }
+            _ => real_lookup(),
+        }
     }
+}
+
+unsafe extern "C" fn look_up_graphics(handle: *mut c_void, name: *const c_char) -> usize {
+    // SAFETY: they are the program's arguments to `dlsym`.
+    unsafe { api::graphics::stand_in(CStr::from_ptr(name), real_lookup()(handle, name)) }
 }
 
 /// Gives our stub for a function of the bound library, and hides the stub of one that the program

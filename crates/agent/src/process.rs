@@ -56,6 +56,7 @@ pub struct Process {
     pub cuda: Lazy<api::cuda::State>,
     pub rocm: Lazy<api::rocm::State>,
     pub opencl: Lazy<api::opencl::State>,
+    pub graphics: Lazy<api::graphics::State>,
     files: UnsafeCell<Files>,
     shared: UnsafeCell<Shared>,
 }

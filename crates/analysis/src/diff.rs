@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::report::{Location, Report};
+use crate::report::{FramesReport, Location, Report};
 use crate::sites::bare_name;
 use crate::words::file_name;
 
@@ -18,6 +18,23 @@ pub struct Diff {
     pub functions: Vec<Row>,
     pub sites: Vec<Row>,
     pub kernels: Vec<Row>,
+    /// Absent unless every run has some.
+    pub frames: Option<FrameChanges>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FrameChanges {
+    pub mean: Change,
+    pub p50: Change,
+    pub p95: Change,
+    pub p99: Change,
+    /// The mean of the slowest hundredth.
+    pub slowest: Change,
+    /// Their medians.
+    pub cpu: Option<Change>,
+    pub gpu: Option<Change>,
+    pub before_stutters: f64,
+    pub after_stutters: f64,
 }
 
 /// Means over each side's runs.
@@ -123,6 +140,25 @@ fn family<'a>(
     (name, place, location.caller.as_deref().map(bare_name))
 }
 
+fn frame_changes(before: &[Report], after: &[Report]) -> Option<FrameChanges> {
+    let values = |side: &[Report], value: fn(&FramesReport) -> Option<f64>| {
+        side.iter().map(|it| value(it.frames.as_ref()?)).collect::<Option<Vec<_>>>()
+    };
+    let change = |value| Some(Change::between(&values(before, value)?, &values(after, value)?));
+    let stutters = |side| Some(mean(&values(side, |it| Some(it.stutter_count as f64))?));
+    Some(FrameChanges {
+        mean: change(|it| Some(it.frame_time?.mean_ns as f64))?,
+        p50: change(|it| Some(it.frame_time?.p50_ns as f64))?,
+        p95: change(|it| Some(it.frame_time?.p95_ns as f64))?,
+        p99: change(|it| Some(it.frame_time?.p99_ns as f64))?,
+        slowest: change(|it| Some(1e9 / it.low_1_percent_fps?))?,
+        cpu: change(|it| Some(it.cpu_time?.p50_ns as f64)),
+        gpu: change(|it| Some(it.gpu_time?.p50_ns as f64)),
+        before_stutters: stutters(before)?,
+        after_stutters: stutters(after)?,
+    })
+}
+
 pub fn compare(before: &[Report], after: &[Report]) -> Diff {
     let runs: Vec<&Report> = before.iter().chain(after).collect();
     let mut lines: BTreeMap<_, Vec<Vec<Option<u32>>>> = BTreeMap::new();
@@ -160,6 +196,7 @@ pub fn compare(before: &[Report], after: &[Report]) -> Diff {
         before: names(before),
         after: names(after),
         duration: Change::between(&durations(before), &durations(after)),
+        frames: frame_changes(before, after),
         functions: rows(&runs, before.len(), |_, report| {
             report
                 .functions

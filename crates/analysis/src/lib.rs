@@ -17,6 +17,7 @@ mod filter;
 mod findings;
 mod fixes;
 mod flame;
+pub mod frames;
 mod gaps;
 mod graph;
 mod histogram;
@@ -201,7 +202,7 @@ fn read(
         .unwrap_or(0);
     let (cpu, energy) =
         (cpu::Profile::read(trace, &sites.samples, filter), energy::read(trace, filter));
-    let missing_ranks = layout.missing_ranks();
+    let (missing_ranks, frames) = (layout.missing_ranks(), frames::read(trace, sites, filter));
     let busiest = scanned.iter().map(|process| (&process.row, process.busiest_calls));
     let mut seen = BTreeSet::new();
     let warnings = (trace.warnings.iter().map(ToString::to_string))
@@ -213,6 +214,10 @@ fn read(
         .chain(cautions::missing_ranks(&missing_ranks, is_imported))
         .chain(gaps.caution(duration_ns))
         .chain(gaps::idle_functions(trace).filter(|_| trace.manifest.finish.is_some()))
+        .chain(
+            frames::caution(trace, frames.as_ref())
+                .filter(|_| selection.is_all && trace.manifest.finish.is_some()),
+        )
         .chain(graph.spool.error().map(cautions::no_spool))
         .chain(cautions::reversed_messages(causes.reversed_messages))
         .chain(
@@ -244,8 +249,8 @@ fn read(
         paused_ns: gaps.paused_ns,
         samples: cpu.count,
         verdict: stuck.as_ref().and_then(|stuck| stuck::sentence(&stuck.deadlock)).or_else(|| {
-            // A run that was cut short, or has gaps, is not declared balanced.
-            let is_whole = stuck.is_none() && missing_ranks.is_empty();
+            // A run that was cut short, has gaps or draws frames is not declared balanced.
+            let is_whole = stuck.is_none() && missing_ranks.is_empty() && frames.is_none();
             causes.verdict.filter(|_| is_whole || !causes.findings.is_empty())
         }),
         findings: causes.findings,
@@ -260,6 +265,7 @@ fn read(
         transfers: totals.devices.transfer_rows(sites, filter),
         device_losses: totals.devices.loss_rows(sites),
         devices: totals.devices.devices,
+        frames,
         failed_calls: totals.mistakes.failure_rows(sites),
         leaked_objects: totals.mistakes.leak_rows(sites),
         unfinished: scanned

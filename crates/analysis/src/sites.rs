@@ -187,8 +187,7 @@ fn describe(definitions: &Definitions, id: SiteId, is_imported: bool) -> Option<
     let (function, places) = definitions.stack(id);
     let users = frames(definitions, &places).find(|(is_users, _)| *is_users);
     // Other tools' traces have calls with no stack.
-    let is_work =
-        matches!(function?.role, Role::KERNEL | Role::TRANSFER | Role::DEVICE_COMMUNICATION);
+    let is_work = function?.role.is_device_work();
     let is_on_host = function?.role.is_device_call() || (is_imported && !is_work);
     let is_users =
         users.is_some() || function?.role.is_container() || (places.is_empty() && is_on_host);

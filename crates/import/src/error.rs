@@ -12,7 +12,7 @@ pub enum ImportError {
     #[error(
         "{path} is not a trace that hetscope reads; give the folder that `hetscope record` wrote, \
          OTF2, Chrome or PyTorch JSON (also with gzip), Nsight Systems' SQLite export, rocprofv3's CSV \
-         or rocpd database, or a folder of such files"
+         or rocpd database, PresentMon's CSV, or a folder of such files"
     )]
     Unknown { path: PathBuf },
     #[error(

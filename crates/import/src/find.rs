@@ -11,7 +11,7 @@ use crate::database::{self, Database};
 use crate::error::{ImportError, Result};
 use crate::model::Model;
 use crate::rocprof::{rocpd, tables};
-use crate::{Progress, chrome, nsys, stream};
+use crate::{Progress, chrome, nsys, presentmon, stream};
 
 const MAX_FILES: usize = 1 << 16;
 /// rocprofv3 writes `FOLDER/HOST/FILE`, and with several passes `FOLDER/PASS/HOST/FILE`.
@@ -25,6 +25,7 @@ enum Format {
     RocprofTables,
     Nsight,
     Chrome,
+    PresentMon,
 }
 
 pub struct Inputs {
@@ -55,6 +56,7 @@ fn recognise(path: &Path, is_named: bool) -> Result<Format> {
         }
         _ if chrome::is_likely(&head) => Ok(Format::Chrome),
         _ if tables::is_likely(&head) => Ok(Format::RocprofTables),
+        _ if presentmon::is_likely(&head) => Ok(Format::PresentMon),
         // Its events may come after much else.
         _ if is_named && head.trim_ascii_start().starts_with(b"{") => Ok(Format::Chrome),
         _ if path.extension().is_some_and(|end| end == "otf2") => Ok(Format::Otf2),
@@ -172,6 +174,7 @@ impl Inputs {
             Format::Otf2 => return Ok(()),
             Format::Chrome => chrome::read,
             Format::Nsight => nsys::read,
+            Format::PresentMon => presentmon::read,
             Format::Rocpd => rocpd::read,
             Format::RocprofTables => return tables::read(&self.files, model, progress),
         };

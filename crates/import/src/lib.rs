@@ -12,6 +12,7 @@ mod find;
 mod model;
 mod nsys;
 mod otf2;
+mod presentmon;
 mod rocprof;
 mod stream;
 mod write;

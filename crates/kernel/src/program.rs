@@ -87,25 +87,38 @@ pub struct Program {
     others: BTreeSet<String>,
 }
 
+/// By their extensions.
+fn files_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+    let mut files = Vec::from_iter(
+        files.filter(|it| it.extension().and_then(|it| it.to_str()).is_some_and(&is_wanted)),
+    );
+    files.sort();
+    files
+}
+
 impl Program {
     /// The code objects that `record` has kept, if this is a trace's folder.
     pub fn kept_with(trace: &Path) -> Vec<PathBuf> {
-        let files = std::fs::read_dir(trace.join("code"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|it| it.path());
-        let mut kept =
-            Vec::from_iter(files.filter(|it| it.extension().is_some_and(|it| it == "co")));
-        kept.sort();
-        kept
+        files_in(&trace.join("code"), |it| it == "co")
     }
 
     pub fn open(path: &Path, options: &Options) -> Result<Program, KernelError> {
         let mut program = Program { file: path.display().to_string(), ..Program::default() };
         let kept = Program::kept_with(path);
         kept.iter().try_for_each(|object| input::read(object, options, &mut program))?;
-        if kept.is_empty() {
+        // One shader that cannot be compiled is not to cost the others.
+        let shaders = files_in(&path.join("capture"), |it| !["png", "part"].contains(&it));
+        let failures = Vec::from_iter(
+            shaders.iter().filter_map(|it| input::read(it, options, &mut program).err()),
+        );
+        for failure in failures {
+            if program.kernels.is_empty() {
+                return Err(failure);
+            }
+            program.warn(failure.to_string());
+        }
+        if kept.is_empty() && shaders.is_empty() {
             input::read(path, options, &mut program)?;
         }
         if program.kernels.is_empty() {

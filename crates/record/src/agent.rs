@@ -13,22 +13,29 @@ use crate::RecordError;
 
 /// Returns the path of a file that holds exactly `library`. `stem` is its name, without `.so`.
 pub fn install(stem: &str, library: &[u8]) -> Result<PathBuf, RecordError> {
-    let holds_it = |path: &Path| fs::read(path).is_ok_and(|bytes| bytes == library);
     let packaged = env::current_exe().ok().and_then(|program| {
         let folder = program.parent()?.parent()?.join("lib");
         check(&folder).ok().map(|()| folder.join(format!("{stem}.so")))
     });
-    if let Some(path) = packaged.filter(|path| holds_it(path)) {
+    if let Some(path) = packaged.filter(|path| holds(path, library)) {
         return Ok(path);
     }
 
-    let name = format!("{stem}-{:08x}.so", crc32fast::hash(library));
+    cache(&format!("{stem}-{:08x}.so", crc32fast::hash(library)), library)
+}
+
+fn holds(path: &Path, wanted: &[u8]) -> bool {
+    fs::read(path).is_ok_and(|bytes| bytes == wanted)
+}
+
+/// Returns the path of a file with those bytes. The name may have folders.
+pub(crate) fn cache(name: &str, bytes: &[u8]) -> Result<PathBuf, RecordError> {
     let mut tried = Vec::new();
     for folder in caches() {
-        let path = folder.join(&name);
-        let installed = prepare(&folder).and_then(|()| match holds_it(&path) {
+        let path = folder.join(name);
+        let installed = prepare(&folder).and_then(|()| match holds(&path, bytes) {
             true => Ok(()),
-            false => write(&folder, &path, library),
+            false => write(path.parent().unwrap_or(&folder), &path, bytes),
         });
         match installed {
             Ok(()) => return Ok(path),
@@ -77,6 +84,7 @@ fn prepare(folder: &Path) -> io::Result<()> {
 
 /// By renaming, since all ranks of a job may do this at once.
 fn write(folder: &Path, path: &Path, library: &[u8]) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
     draft.write_all(library)?;
     draft.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;

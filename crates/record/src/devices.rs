@@ -1,4 +1,4 @@
-//! Lets the agent into CUDA programs, and says what this machine has of devices' APIs.
+//! Lets the agent into devices' runtimes, and says what this machine has of devices' APIs.
 
 use std::env;
 use std::ffi::OsString;
@@ -46,6 +46,41 @@ pub(crate) fn rocm_variables(agent: &Path) -> [(&'static str, OsString); 2] {
     [(layout::HSA_TOOLS_VARIABLE, tools), (layout::HSA_OLD_TOOLS_VARIABLE, "1".into())]
 }
 
+/// Vulkan's loader takes the layers that it finds in these folders, with nothing installed.
+pub(crate) fn vulkan_variable(
+    agent: &Path,
+) -> Result<(&'static str, OsString), crate::RecordError> {
+    const WITHIN: &str = "vulkan/implicit_layer.d/hetscope.json";
+
+    let manifest = serde_json::json!({"file_format_version": "1.1.2", "layer": {
+        "name": "VK_LAYER_HETSCOPE_record",
+        "type": "GLOBAL",
+        "library_path": agent.to_string_lossy(),
+        "api_version": "1.4.0",
+        "implementation_version": "1",
+        "description": "Records calls and frames for hetscope",
+        "functions": {"vkNegotiateLoaderLayerInterfaceVersion": "hetscope_negotiate_layer"},
+        "disable_environment": {"HETSCOPE_NO_LAYER": "1"},
+    }})
+    .to_string();
+    let path = crate::agent::cache(
+        &format!("layer-{:08x}/{WITHIN}", crc32fast::hash(manifest.as_bytes())),
+        manifest.as_bytes(),
+    )?;
+    let mut folders = OsString::from(path.ancestors().nth(3).unwrap_or(&path));
+    folders.extend([
+        ":".into(),
+        env::var_os(layout::LAYERS_VARIABLE)
+            .filter(|it| !it.is_empty())
+            .unwrap_or("/etc/xdg".into()),
+    ]);
+    Ok((layout::LAYERS_VARIABLE, folders))
+}
+
+pub fn has_library(name: &str) -> bool {
+    library_folders().any(|folder| folder.join(name).exists())
+}
+
 fn chosen_cupti() -> Option<PathBuf> {
     path::absolute(env::var_os(layout::CUPTI_VARIABLE)?).ok()
 }
@@ -56,7 +91,7 @@ fn library_folders() -> impl Iterator<Item = PathBuf> {
 }
 
 pub fn has_cuda_driver() -> bool {
-    library_folders().any(|folder| folder.join("libcuda.so.1").exists())
+    has_library("libcuda.so.1")
 }
 
 /// One that the agent would find for a program that brings none.

@@ -29,8 +29,22 @@ pub struct Folder {
 
 /// Removes what the agent writes into a folder beside the trace, and the folder if that was all.
 fn remove_results(folder: &Path) {
-    const ENDINGS: [&str; 6] =
-        [".co", ".att", ".out", ".part", "_agent_info.csv", "_counter_collection.csv"];
+    const ENDINGS: [&str; 14] = [
+        ".png",
+        ".spv",
+        ".vert",
+        ".tesc",
+        ".tese",
+        ".geom",
+        ".frag",
+        ".comp",
+        ".co",
+        ".att",
+        ".out",
+        ".part",
+        "_agent_info.csv",
+        "_counter_collection.csv",
+    ];
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         match entry.file_name().to_string_lossy() {
             name if name.starts_with("pass_") && entry.file_type().is_ok_and(|it| it.is_dir()) => {
@@ -169,7 +183,12 @@ impl Folder {
                 }
             }
         }
-        for name in [hetscope_trace::layout::CODE_FOLDER, COUNTERS_FOLDER, THREAD_TRACES_FOLDER] {
+        for name in [
+            hetscope_trace::layout::CODE_FOLDER,
+            hetscope_trace::layout::CAPTURE_FOLDER,
+            COUNTERS_FOLDER,
+            THREAD_TRACES_FOLDER,
+        ] {
             remove_results(&self.path.join(name));
         }
         self.remove_own_files();

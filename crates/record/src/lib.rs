@@ -128,6 +128,14 @@ pub fn record(options: &Options, run: &Run, warn: Warn) -> Result<Recording, Rec
     if run.modules.iter().any(|api| [Api::Hip, Api::Hsa].contains(api)) {
         variables.extend(devices::rocm_variables(&library));
     }
+    if run.modules.contains(&Api::Vulkan) {
+        let variable = devices::vulkan_variable(&library);
+
+        variables.extend(
+            variable
+                .inspect_err(|cause| warn(&format!("Vulkan's calls are not recorded: {cause}"))),
+        );
+    }
     if let Some(collection) = &run.collection {
         let written = tempfile::NamedTempFile::new_in(folder.absolute()).and_then(|draft| {
             std::fs::write(&draft, collection.to_bytes())?;

@@ -19,6 +19,11 @@ pub struct Focus {
     /// Whether processes start paused. By default, those do that call `eztrace_start`.
     pub starts_paused: Option<bool>,
     pub max_bytes: Option<u64>,
+    /// Whether each draw and dispatch gets its own GPU time.
+    pub times_draws: bool,
+    pub capture_frame: Option<u64>,
+    /// Patterns for the names of calls at which the program stops, or `error`.
+    pub break_on: Vec<String>,
 }
 
 /// A function that a template file describes.

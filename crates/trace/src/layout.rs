@@ -16,6 +16,8 @@ pub const PROGRAMS: &str = "programs";
 pub const MEMBERS: &str = "members";
 /// The code objects of the AMD GPUs' kernels that ran.
 pub const CODE_FOLDER: &str = "code";
+/// The captured frame's image and shaders.
+pub const CAPTURE_FOLDER: &str = "capture";
 /// What the viewer has worked out of a large trace. It is outside the format, and may be deleted.
 pub const VIEW_CACHE: &str = "view.cache";
 
@@ -60,6 +62,9 @@ pub const HSA_OLD_TOOLS_VARIABLE: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
 /// Which pass of a [`Collection`](crate::collection::Collection) this is, a colon, and the trace's folder.
 pub const COLLECT_VARIABLE: &str = "HETSCOPE_COLLECT";
 
+/// The folders in which Vulkan's loader finds layers, among other things.
+pub const LAYERS_VARIABLE: &str = "XDG_CONFIG_DIRS";
+
 /// The names of CUPTI's library, newest first.
 pub const CUPTI_NAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
 /// The variables that name a CUDA toolkit's folder, and its usual places.
@@ -82,6 +87,11 @@ pub fn on_steady_clock(domain: u64) -> [u64; 2] {
 /// Equal for the hosts that are containers on one kernel.
 pub fn boot_of(clock_domain: u64, host: &[u8]) -> u32 {
     (clock_domain >> 32) as u32 ^ crc32fast::hash(host)
+}
+
+/// In [`CAPTURE_FOLDER`].
+pub fn image_name(pid: u32) -> String {
+    format!("{pid}.png")
 }
 
 /// A host's name as it stands in a file's: `PREFIX-HOST-PID-NONCE.EXTENSION`.
@@ -125,6 +135,9 @@ apis! {
     Cuda = "cuda", "CUDA's calls, kernels and copies, and NVTX's ranges";
     Hip = "hip", "HIP's calls, kernels and copies";
     Hsa = "hsa", "HSA's calls, kernels and copies";
+    Vulkan = "vulkan", "Vulkan's calls, frames and GPU times";
+    OpenGl = "opengl", "OpenGL's calls, frames and GPU times, with GLX and EGL";
+    D3d12 = "d3d12", "Direct3D 12's calls, through vkd3d";
     OpenMp = "openmp", "OpenMP, with GCC's or LLVM's runtime";
     Compiler = "compiler", "Functions built with -finstrument-functions";
     Python = "python", "A Python script's own functions";
@@ -155,5 +168,6 @@ impl Api {
     pub const fn is_default(self) -> bool {
         use Api::*;
         matches!(self, Mpi | Pthread | PosixIo | OpenCl | Cuda | Hip | Hsa | OpenMp | Compiler)
+            || matches!(self, Vulkan | OpenGl | D3d12)
     }
 }

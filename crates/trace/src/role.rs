@@ -113,6 +113,9 @@ roles! {
     /// begun on all, and every member has those of the `comm` in the same order.
     DEVICE_COMMUNICATION = 58, "launch,grid_x,grid_y,grid_z,block,registers,shared_bytes,comm";
 
+    /// A [`Stretch`] of a graphics queue's work. It may lie within others, and was handed over in `frame`.
+    GPU_WORK = 59, "launch,stretch,frame";
+
     /// A function of the program or of a library that computes. Its name may be mangled.
     FUNCTION = 60, "";
 
@@ -132,6 +135,27 @@ roles! {
     /// Waits for the team of the enclosing share, and may run tasks meanwhile.
     TEAM_BARRIER = 74, "";
     TASK = 75, "";
+
+    /// Shows an image. Unless `frame` is 0, it ends the frame with that number, and has its counts.
+    PRESENT = 80, "error,surface,frame,draws,state_changes,uploaded_bytes";
+    /// Compiles or links shaders, and may make an object as [`Role::CREATE`] does.
+    COMPILE = 81, "error,object";
+    /// Copies data for a GPU, or records a command that will.
+    UPLOAD = 82, "error,bytes";
+    /// Waits for the display.
+    ACQUIRE = 83, "error";
+}
+
+/// What [`Role::GPU_WORK`] stands for. The code is open, and the outermost come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stretch(pub u64);
+
+impl Stretch {
+    pub const SUBMIT: Stretch = Stretch(0);
+    pub const BUFFER: Stretch = Stretch(1);
+    pub const LABEL: Stretch = Stretch(2);
+    pub const PASS: Stretch = Stretch(3);
+    pub const DRAW: Stretch = Stretch(4);
 }
 
 /// The `peer` or `tag` of a receive that takes any.
@@ -174,6 +198,12 @@ impl Role {
     /// Whether its first argument is the error of a device's API.
     pub fn is_device_call(self) -> bool {
         (Role::DEVICE_CALL.0..=Role::RELEASE.0).contains(&self.0)
+            || (Role::PRESENT.0..=Role::ACQUIRE.0).contains(&self.0)
+    }
+
+    /// Whether it belongs on a queue.
+    pub fn is_device_work(self) -> bool {
+        (Role::KERNEL.0..=Role::GPU_WORK.0).contains(&self.0)
     }
 
     pub fn is_collective(self) -> bool {

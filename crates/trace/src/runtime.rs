@@ -79,6 +79,26 @@ const DEVICE_LIBRARIES: &[&str] = &[
     "librocprofiler",
 ];
 
+/// The same for graphics APIs, with the window systems below them.
+const GRAPHICS_LIBRARIES: &[&str] = &[
+    "libvulkan",
+    "libVkLayer",
+    "libvkd3d",
+    "amdvlk",
+    "libGL.",
+    "libGLX",
+    "libGLdispatch",
+    "libGLES",
+    "libEGL",
+    "libOpenGL.",
+    "libglapi",
+    "libgallium",
+    "libX11",
+    "libxcb",
+    "libwayland-",
+    "libdrm",
+];
+
 /// The libraries that launch kernels on a program's behalf.
 const KERNEL_LIBRARIES: &[&str] = &[
     "libcublas",
@@ -143,6 +163,12 @@ pub fn is_runtime_library(path: &[u8]) -> bool {
 pub fn is_driver(path: &[u8]) -> bool {
     let mut prefixes = DEVICE_LIBRARIES.iter().chain(SCHEDULERS);
     prefixes.any(|prefix| file_name(path).starts_with(prefix.as_bytes()))
+        || is_graphics_driver(path)
+}
+
+pub fn is_graphics_driver(path: &[u8]) -> bool {
+    GRAPHICS_LIBRARIES.iter().any(|prefix| file_name(path).starts_with(prefix.as_bytes()))
+        || path.ends_with(b"_dri.so")
 }
 
 /// Whether a name is that of a CUDA, HIP or NVTX function that is linked into the user's own files.
@@ -186,6 +212,7 @@ pub fn is_standard_function(symbol: &[u8]) -> bool {
         "6cudart",
         "5nvtx3",
         "6thrust",
+        "2vk",
         "3cub",
     ];
     const OTHERS: &[&str] = &["__rust_", "__rdl_", "__gthread_", "hetscope_", "__hetscope_MOD_"];

@@ -25,6 +25,8 @@ pub struct Answers<'a> {
     signal: Option<i32>,
     calls: u64,
     verdict: &'a Option<String>,
+    /// What there is to say of its frames, and of the worst stutters.
+    frames: Vec<&'a str>,
     findings: &'a [Finding],
     efficiency: Option<Efficiency>,
     waits: &'a [WaitRow],
@@ -43,6 +45,14 @@ pub fn of(report: &Report) -> Answers<'_> {
         signal: report.signal,
         calls: report.calls,
         verdict: &report.verdict,
+        frames: report
+            .frames
+            .iter()
+            .flat_map(|it| {
+                it.sentences.iter().chain(it.stutters.iter().take(3).map(|it| &it.sentence))
+            })
+            .map(String::as_str)
+            .collect(),
         findings: &report.findings,
         efficiency: report.efficiency,
         waits: first(&report.waits, MAX_WAITS),

@@ -16,7 +16,7 @@ use crate::kernels::Kernels;
 use crate::layout::Layout;
 use crate::session::{Session, WHOLE_RUN};
 use crate::timeline::{Position, Rows, Screen, Search};
-use crate::{answers, matrix, source};
+use crate::{answers, frames, matrix, source};
 
 type Sessions = Arc<[Arc<Session>]>;
 
@@ -30,6 +30,7 @@ const MAX_ROWS: usize = 512;
 struct Question {
     trace: usize,
     kernel: usize,
+    frame: u64,
     from: Option<u64>,
     to: Option<u64>,
     width: u32,
@@ -140,6 +141,8 @@ pub fn routes(sessions: Vec<Arc<Session>>) -> Router {
         .route("/page/cpu", on_one(|s, q| json(&answers::cpu(&*s.excerpt(q.window()?)?))))
         .route("/page/power", on_one(|s, q| json(&answers::power(&*s.excerpt(q.window()?)?))))
         .route("/page/devices", on_one(|s, q| json(&answers::devices(&*s.report(q.window()?)?))))
+        .route("/page/frames", on_one(|s, q| json(&frames::of(&*s.report(q.window()?)?))))
+        .route("/page/frame", on_one(|s, q| json(&frames::one(s, &*s.report(WHOLE_RUN)?, q.frame))))
         .route("/page/matrix", on_one(|s, q| json(&matrix::of(&s.excerpt(q.window()?)?.messages))))
         .route("/page/source", on_one(source_file))
         .route("/page/diff", on_all(diff))

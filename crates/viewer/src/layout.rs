@@ -130,11 +130,14 @@ fn family(site: &Site) -> &'static str {
             "collective"
         }
         Role::LAUNCH => "launch",
-        Role::DEVICE_WAIT => "receive",
+        Role::DEVICE_WAIT | Role::ACQUIRE => "receive",
+        Role::PRESENT => "present",
+        Role::COMPILE => "compile",
+        Role::UPLOAD => "upload",
         Role::KERNEL => "kernel",
         Role::TRANSFER => "transfer",
         Role::RANGE | Role::MARK | Role::FUNCTION => "range",
-        Role::SHARE | Role::TASK => "task",
+        Role::SHARE | Role::TASK | Role::GPU_WORK => "task",
         Role::FORK => "runtime",
         role if role.is_device_call() => "runtime",
         _ => match site.module.as_str() {

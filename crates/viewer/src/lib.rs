@@ -7,6 +7,7 @@ mod answers;
 mod api;
 mod error;
 mod extras;
+mod frames;
 mod jobs;
 mod kernels;
 mod layout;

@@ -36,7 +36,7 @@ impl<T: AsRef<Path> + ?Sized> From<&T> for TracePath {
 }
 
 pub struct Session {
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// It is changed once at most, when several hosts' clocks are aligned.
     trace: RwLock<Trace>,
     pub sites: Sites,

@@ -13,7 +13,7 @@ use crate::kernels::{Kernels, Row};
 use crate::layout::Layout;
 use crate::session::{Session, TracePath, WHOLE_RUN};
 use crate::timeline::Screen;
-use crate::{ViewError, answers, matrix, page, source};
+use crate::{ViewError, answers, frames, matrix, page, source};
 
 const MAX_BYTES: usize = 9_900_000;
 /// About as many slices as fit.
@@ -120,7 +120,9 @@ pub fn single_file(
             "cpu": answers::cpu(&excerpt),
             "power": answers::power(&excerpt),
             "devices": answers::devices(&report),
-            "matrix": matrix::of(&excerpt.messages),
+            "frames": frames::of(&report),
+        "chosen_frames": frames::chosen(&session, &report),
+        "matrix": matrix::of(&excerpt.messages),
             "sources": sources(&session, &report, &excerpt),
             "activity": timeline.heat(&whole(1500), 1),
             "heat": timeline.heat(&whole(1000), 256),

@@ -87,7 +87,7 @@ impl Sandbox {
     }
 
     pub fn compile(&self, compiler: &str, source: &str, flags: &str) {
-        let (name, _) = source.split_once('.').unwrap();
+        let name = Path::new(source).file_stem().unwrap().display();
         let usual = "-O2 -g -pthread -U_FORTIFY_SOURCE";
         self.ok(&format!("{compiler} {usual} -o {name} \"$SRC/{source}\" {flags}"));
     }

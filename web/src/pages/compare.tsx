@@ -52,8 +52,20 @@ function Changes({ diff }: { diff: Diff }): JSX.Element {
       ]
     );
   };
+  type Time = Diff["duration"] & { name: string };
+  const titles = { mean: "mean", p50: "median", p95: "95%", p99: "99%", slowest: "slowest 1%" } as const;
+  const frames = Object.entries(titles).flatMap(([field, name]) =>
+    diff.frames ? [{ name, ...diff.frames[field as keyof typeof titles] }] : [],
+  );
+  const frameColumns = [
+    texts<Time>("Frame", (row) => row.name),
+    numbers<Time>("Change", (row) => row.change_ns, signed, true),
+    numbers<Time>("Before", (row) => row.before_ns, format.duration),
+    numbers<Time>("After", (row) => row.after_ns, format.duration),
+  ];
   return (
     <>
+      {diff.frames && [<h2>Frame times</h2>, <Table name="frame-changes" columns={frameColumns} rows={frames} />]}
       {[
         table("function", diff.functions),
         table("site", diff.sites, texts("Site", format.site)),

@@ -117,23 +117,46 @@ function lossColumns(layout: Layout): Column<RowOf<"losses">>[] {
   ];
 }
 
-function Tables({ layout, found }: { layout: Layout; found: Devices }): JSX.Element {
-  type Transfer = RowOf<"transfers">;
+const table = <Row extends Location & { name: string }>(
+  title: string,
+  name: string,
+  rows: Row[],
+  columns: Column<Row>[],
+) =>
+  rows.length > 0 && [
+    <h2>{title}</h2>,
+    <Table name={name} columns={columns} rows={rows.filter(matcher(get("find") ?? ""))} first={FIRST_ROWS} />,
+  ];
+const size = (bytes: number) => (bytes > 0 ? format.bytes(bytes) : "");
+
+export function Mistakes({
+  layout,
+  found,
+}: {
+  layout: Layout;
+  found: Pick<Devices, "failures" | "leaks">;
+}): JSX.Element {
   type Failure = RowOf<"failures">;
   type Leak = RowOf<"leaks">;
+  return (
+    <>
+      {table("Failed calls", "failures", found.failures, [
+        ...named<Failure>(layout, "Function", "Site"),
+        texts<Failure>("Error", (row) => row.error ?? String(row.code)),
+        numbers<Failure>("Times", (row) => row.count, format.count),
+      ])}
+      {table("Objects that were never released", "leaks", found.leaks, [
+        ...named<Leak>(layout, "Made by", "Site"),
+        numbers<Leak>("Objects", (row) => row.objects, format.count),
+        numbers<Leak>("Bytes", (row) => row.bytes, size),
+      ])}
+    </>
+  );
+}
+
+function Tables({ layout, found }: { layout: Layout; found: Devices }): JSX.Element {
+  type Transfer = RowOf<"transfers">;
   const code = useAnswer("kernels", {}).value ?? [];
-  const matches = matcher(get("find") ?? "");
-  const table = <Row extends Location & { name: string }>(
-    title: string,
-    name: string,
-    rows: Row[],
-    columns: Column<Row>[],
-  ) =>
-    rows.length > 0 && [
-      <h2>{title}</h2>,
-      <Table name={name} columns={columns} rows={rows.filter(matches)} first={FIRST_ROWS} />,
-    ];
-  const size = (bytes: number) => (bytes > 0 ? format.bytes(bytes) : "");
   return (
     <>
       {found.devices.length === 0 && <p class="empty">No device worked in this time.</p>}
@@ -154,16 +177,7 @@ function Tables({ layout, found }: { layout: Layout; found: Devices }): JSX.Elem
         ),
         numbers<Transfer>("Queued", (row) => row.delay_ns, format.duration),
       ])}
-      {table("Failed calls", "failures", found.failures, [
-        ...named<Failure>(layout, "Function", "Site"),
-        texts<Failure>("Error", (row) => row.error ?? String(row.code)),
-        numbers<Failure>("Times", (row) => row.count, format.count),
-      ])}
-      {table("Objects that were never released", "leaks", found.leaks, [
-        ...named<Leak>(layout, "Made by", "Site"),
-        numbers<Leak>("Objects", (row) => row.objects, format.count),
-        numbers<Leak>("Bytes", (row) => row.bytes, size),
-      ])}
+      <Mistakes layout={layout} found={found} />
     </>
   );
 }

@@ -9,8 +9,15 @@ import { toFinding } from "./links";
 export function Findings({ trace, layout, answers }: { trace: number; layout: Layout; answers: Answers }): JSX.Element {
   return (
     <>
+      {answers.frames?.length ? (
+        <p class="verdict">
+          {answers.frames.join(" ")} <a href={href({ page: "frames", trace })}>All frames →</a>
+        </p>
+      ) : null}
       {answers.verdict && <p class="verdict">{answers.verdict}</p>}
-      {!answers.verdict && answers.findings.length === 0 && <p class="empty">No waiting here is worth a fix.</p>}
+      {!answers.verdict && !answers.frames?.length && answers.findings.length === 0 && (
+        <p class="empty">No waiting here is worth a fix.</p>
+      )}
       <ol class="findings">
         {answers.findings.map((finding, index) => (
           <li>

@@ -3,6 +3,7 @@
 mod analysis;
 mod calls;
 mod debugger;
+mod frames;
 mod import;
 mod kernel;
 mod lab;
@@ -33,6 +34,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("function", calls::function),
     ("mpi", calls::round_trip),
     ("launch", launch::added_time),
+    ("frames", frames::rate),
     ("threads", threads::scaling),
     ("startup", startup::delay),
     ("sampling", sampling::overhead),
@@ -63,6 +65,14 @@ const PACKAGES: &[&str] = &[
     "lld-22",
     "llvm-22",
     "oclgrind",
+    "xvfb",
+    "xauth",
+    "mesa-vulkan-drivers",
+    "libgl1-mesa-dri",
+    "vulkan-tools",
+    "glmark2-x11",
+    "libegl-dev",
+    "libgles-dev",
 ];
 
 #[derive(clap::Args)]

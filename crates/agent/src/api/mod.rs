@@ -5,6 +5,7 @@ mod children;
 pub mod compiler;
 pub mod cuda;
 pub mod functions;
+pub mod graphics;
 pub mod libraries;
 mod lifecycle;
 mod memory;

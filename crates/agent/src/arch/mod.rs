@@ -2,6 +2,7 @@
 
 pub mod doors;
 pub mod prologue;
+pub mod thunks;
 
 use std::arch::{asm, global_asm, naked_asm};
 use std::mem::offset_of;

@@ -1,6 +1,8 @@
 //! What the modules for devices share: numbers, names and tracks, and saying what is missing.
 
+mod clock;
 mod flusher;
+mod keep;
 mod lazy;
 mod names;
 mod points;
@@ -13,7 +15,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hetscope_trace::definition::{Definition, Device};
 
+pub use self::clock::{DeviceClock, Rate, Stamps};
 pub use self::flusher::Flusher;
+pub use self::keep::{check_size, keep, own_name, pass_and_folder, write};
 pub use self::lazy::Lazy;
 pub use self::names::Names;
 pub use self::points::Points;
@@ -71,6 +75,7 @@ pub fn notice(sentence: fmt::Arguments) {
 /// handler, so it takes none of the modules' locks.
 pub fn finish() {
     PROCESS.opencl.made().into_iter().for_each(api::opencl::State::finish);
+    PROCESS.graphics.made().into_iter().for_each(api::graphics::State::finish);
     PROCESS.cuda.made().into_iter().for_each(api::cuda::State::finish);
     PROCESS.rocm.made().into_iter().for_each(api::rocm::State::finish);
 }

@@ -20,7 +20,7 @@ use hetscope_trace::ring::{CONTROL_BYTES, Control, SLOT_BYTES, SLOT_WORDS, State
 use hetscope_trace::thin::Thinner;
 
 pub use self::detached::Detached;
-pub use self::nesting::{note_jump, point, settle};
+pub use self::nesting::{note, note_jump, point, settle};
 pub use self::threads::{Lanes, forget_after_fork, is_muted, mute, muted, prepare, provide};
 use crate::arch::{self, Caller, PAGE};
 use crate::entry::Entry;

@@ -13,6 +13,7 @@ use super::spans::{Opening, Origin};
 use super::{
     FREE, JUMPED_FROM, LONG_CALL_BITS, Lane, STOPPED, WIPED, Word, significant, spans, threads,
 };
+use crate::api::graphics::GRAPHICS_CALL;
 use crate::arch::{self, Caller};
 use crate::entry::Entry;
 use crate::process::{PROCESS, Stopped};
@@ -32,6 +33,7 @@ impl Open {
     fn includes(self, entry: &Entry, caller: Caller) -> Result<bool, Stopped> {
         let own = || Entry::of_site(self.key.site()).and_then(|entry| entry.api);
         match entry.api {
+            Some(Api::Pthread | Api::PosixIo) if self.sp == GRAPHICS_CALL.0 => Ok(true),
             // CUDA's runtime may be linked into the user's own file.
             Some(Api::Pthread) if self.sp == spans::DEVICE_CALL.0 => {
                 site::is_not_users(caller.return_address())
@@ -155,6 +157,13 @@ pub fn point(point: Point) {
         Ok(())
     };
     lane.finish(write());
+}
+
+/// For the call that this thread has just ended.
+pub fn note(note: Note) {
+    if let Some(lane) = threads::own_lanes().find(|lane| lane.try_claim(arch::stack_pointer())) {
+        lane.finish(lane.write_note(note));
+    }
 }
 
 /// Ends the calls that this thread has left, as seen from a frame at `sp`.

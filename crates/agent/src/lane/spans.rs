@@ -14,7 +14,7 @@ use crate::{api, clock, gate};
 
 /// Stands for an open span's stack pointer. Most are above any stack, so that they never seem left.
 #[derive(Clone, Copy)]
-pub struct Tag(pub(super) usize);
+pub struct Tag(pub usize);
 
 pub const DEVICE_CALL: Tag = Tag(1 << 62);
 const SCRIPT_FRAME: usize = 1 << 61;

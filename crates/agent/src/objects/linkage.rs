@@ -1,14 +1,16 @@
 //! Leads an object's calls of other objects' functions through the agent.
 
 use std::ffi::CStr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hetscope_trace::layout::Api;
+use hetscope_trace::runtime;
 
 use super::loaded::Slot;
 use super::{Done, Object, Objects};
-use crate::api::{compiler, functions, libraries, openmp, python, starpu};
-use crate::arch::{ADDRESS_SLOT, CALL_SLOT, DATA_SLOT};
-use crate::entry::Entry;
+use crate::api::{compiler, functions, graphics, libraries, openmp, python, starpu};
+use crate::arch::{ADDRESS_SLOT, CALL_SLOT, DATA_SLOT, FIRST_GLIBC};
+use crate::entry::{self, Entry};
 use crate::hooks::Plan;
 use crate::{config, device, lane};
 
@@ -20,18 +22,22 @@ pub struct News {
 
 pub fn apply(object: &Object, all: &Objects, done: &mut Done, news: &mut News) {
     /// The first letters of the names that matter with the default modules.
-    const USUAL: &[u8] = b"GMPoe";
+    const USUAL: &[u8] = b"GMPoegv";
 
     let wants = |api| config::get().wants(Some(api));
     let is_instrumented = compiler::is_traced(object, all);
     let has_hooks = functions::are_wanted() || libraries::are_wanted();
     let is_broad = has_hooks || is_instrumented || wants(Api::Python) || wants(Api::StarPu);
+    if [Api::Vulkan, Api::OpenGl].into_iter().any(wants) {
+        bypass_locks(object, all);
+    }
     for slot in object.slots(|letter| is_broad || USUAL.contains(&letter)) {
         let Some(name) = slot.name.to_str().ok().filter(|_| !slot.is_data) else { continue };
         news.calls_eztrace_start |=
             matches!(name, "eztrace_start" | "eztrace_start_") && !slot.is_own;
-        let direct =
-            mpi(object, all, &slot).or_else(|| compiler::handler(name).filter(|_| is_instrumented));
+        let direct = mpi(object, all, &slot)
+            .or_else(|| for_graphics(object, all, &slot))
+            .or_else(|| compiler::handler(name).filter(|_| is_instrumented));
         if let Some(value) = direct {
             // SAFETY: each takes the same parameters.
             unsafe { object.redirect(&slot, value, None) };
@@ -74,6 +80,50 @@ fn mpi(object: &Object, all: &Objects, slot: &Slot) -> Option<usize> {
         }
         _ => None,
     }
+}
+
+/// A graphics driver takes thousands of locks for a frame, and its compiler too. None is recorded, so they need no wrapper.
+fn bypass_locks(object: &Object, all: &Objects) {
+    let is_driver = |it: &Object| runtime::is_graphics_driver(it.path);
+    let is_compiler = || {
+        object.has_name("libLLVM")
+            && all.0.iter().any(|it| {
+                it.path.ends_with(b"_dri.so")
+                    || it.has_name("libvulkan_")
+                    || it.has_name("libgallium")
+            })
+    };
+    if !is_driver(object) && !is_compiler() {
+        return;
+    }
+    let is_lock = |name: &[u8]| {
+        ["pthread_mutex_", "pthread_cond_", "pthread_barrier_", "pthread_rwlock_"]
+            .iter()
+            .any(|it| name.starts_with(it.as_bytes()))
+    };
+    for slot in object
+        .slots(|letter| letter == b'p')
+        .filter(|it| is_lock(it.name.to_bytes()) && is_hookable(it, all))
+    {
+        // Of a function's versions, the default one. Drivers are newer than any other.
+        let entry = entry::all()
+            .iter()
+            .find(|it| it.symbol == slot.name && it.version != Some(FIRST_GLIBC));
+
+        if let Some(real @ 1..) = entry.map(|it| it.real.load(Relaxed)) {
+            // SAFETY: it is the function that the wrapper would call.
+            unsafe { object.redirect(&slot, real, None) };
+        }
+    }
+}
+
+/// Drivers call each other by the same names, and only vkd3d's helpers do so for the program.
+fn for_graphics(object: &Object, all: &Objects, slot: &Slot) -> Option<usize> {
+    let is_programs = || !runtime::is_driver(object.path) || object.has_name("libvkd3d-utils");
+    (graphics::is_wrapped(slot.name) && is_hookable(slot, all) && !slot.is_own && is_programs())
+        .then_some(())?;
+    let bound = Some(slot.value()).filter(|it| !object.range().contains(it));
+    Some(graphics::stand_in(slot.name, bound.or_else(|| all.definer(slot.name)?.find(slot.name))?))
 }
 
 fn is_hookable(slot: &Slot, all: &Objects) -> bool {

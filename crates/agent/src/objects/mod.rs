@@ -46,6 +46,15 @@ impl Objects {
     }
 }
 
+/// Returns whether an object has those bytes, and they could be changed.
+///
+/// # Safety
+/// As for [`Object::write`], and the object stays loaded meanwhile.
+pub unsafe fn write(address: usize, bytes: &[u8]) -> bool {
+    // SAFETY: up to the caller.
+    loaded::all().iter().any(|it| unsafe { it.write(address, bytes) })
+}
+
 /// A function in an object's file.
 pub struct Symbol<'a> {
     pub name: &'a str,

@@ -29,7 +29,7 @@ impl Objects {
             _ => (call.argument(1), call.argument(2)),
         };
         match (role, self.0.get_mut(&object)) {
-            (Role::LAUNCH | Role::CREATE, _) if object != 0 => {
+            (Role::LAUNCH | Role::CREATE | Role::COMPILE, _) if object != 0 => {
                 self.0.insert(object, Object { site, references: 1, bytes });
             }
             (Role::RETAIN, Some(known)) => known.references += 1,

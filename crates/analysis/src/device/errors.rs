@@ -158,6 +158,9 @@ const HIP: &[(i64, &str)] = &[
 ];
 
 pub fn name(function: &str, code: i64) -> Option<&'static str> {
+    if let Some(name) = hetscope_graphics::error_name(function, code as i32) {
+        return Some(name);
+    }
     let tables = [("cl", OPENCL), ("cuda", CUDA_RUNTIME), ("cu", CUDA_DRIVER), ("hip", HIP)];
     let (_, table) = tables.into_iter().find(|(start, _)| function.starts_with(start))?;
     table.iter().find(|&&(known, _)| known == code).map(|&(_, name)| name)

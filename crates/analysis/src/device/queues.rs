@@ -45,7 +45,7 @@ impl Visitor for Ready<'_> {
             Role::KERNEL => (Kind::Kernel, call.arguments),
             Role::DEVICE_COMMUNICATION => (Kind::Communication, call.arguments),
             Role::TRANSFER => (Kind::Transfer, call.arguments),
-            Role::RANGE => return,
+            Role::RANGE | Role::GPU_WORK => return,
             _ => (Kind::Kernel, &[][..]),
         };
         let arguments = std::array::from_fn(|at| given.get(at).copied().unwrap_or(0));

@@ -3,12 +3,14 @@
 //! Times are whole nanoseconds, and ranks are world ranks.
 
 mod devices;
+mod frames;
 mod measures;
 
 pub use hetscope_trace::definition::Ending;
 use serde::Serialize;
 
 pub use self::devices::*;
+pub use self::frames::*;
 pub use self::measures::*;
 
 #[derive(Clone, Debug, Serialize)]
@@ -48,6 +50,8 @@ pub struct Report {
     pub transfers: Vec<TransferRow>,
     pub device_losses: Vec<DeviceLossRow>,
     pub devices: Vec<DeviceRow>,
+    /// Absent if nothing was presented.
+    pub frames: Option<FramesReport>,
     pub failed_calls: Vec<FailedCallRow>,
     pub leaked_objects: Vec<LeakRow>,
     pub processes: Vec<ProcessRow>,

@@ -261,11 +261,13 @@ impl Scan<'_> {
 
     #[inline(never)]
     fn any_call(&mut self, track: usize, call: &Call) {
-        if self.tracks[track].is_queue {
-            return self.device_done = Some((track, call.end, call.argument(0)));
-        }
         let site = self.site(call);
         let facts = self.context.sites.facts(site);
+        if self.tracks[track].is_queue {
+            // A graphics queue's work is no part of the graph.
+            return self.device_done =
+                Some((track, call.end, call.argument(0))).filter(|_| facts.role != Role::GPU_WORK);
+        }
         let shown_ns = match self.context.selection.is_all {
             true => {
                 self.profile.add(site, call);

@@ -29,8 +29,11 @@ pub enum Class {
     Operator,
     /// Of CUDA's, HIP's or HSA's API.
     Call,
+    Present,
     Kernel,
     Transfer,
+    /// All of a frame.
+    GpuWork,
     Mark,
     Counter,
 }
@@ -78,7 +81,7 @@ impl Name {
             Class::Roctx => ("roctx", "ROCTx"),
             Class::Annotation | Class::Operator => ("pytorch", "PyTorch"),
             Class::Call => (roles::api(&self.text).unwrap_or(device_api), ""),
-            Class::Kernel | Class::Transfer => (device_api, ""),
+            Class::Present | Class::Kernel | Class::Transfer | Class::GpuWork => (device_api, ""),
             Class::Range | Class::Mark | Class::Counter => ("range", "range"),
         }
     }
@@ -154,6 +157,8 @@ impl Names {
             Class::Call => roles::of_call(text),
             Class::Kernel => roles::of_kernel(text),
             Class::Transfer => Role::TRANSFER,
+            Class::Present => Role::PRESENT,
+            Class::GpuWork => Role::GPU_WORK,
             _ => Role::RANGE,
         };
         let context = match class {

@@ -18,7 +18,7 @@ pub struct Span {
     pub name: NameId,
     /// Of spans with equal times, the lower encloses the higher.
     pub level: u32,
-    /// The id that ties work to the call that launched it.
+    /// The id that ties work to the call that launched it, or a frame's number.
     pub launch: u64,
     /// A call's error, a transfer's bytes, a kernel's block or a counter's bits.
     pub value: u64,
@@ -82,6 +82,7 @@ impl Span {
             Role::RANGE => three(0, 0, 0),
             Role::LAUNCH => three(self.value, self.launch, 3),
             Role::RELEASE => three(self.value, 0, 2),
+            Role::PRESENT | Role::GPU_WORK => ([0, 0, self.launch, 0, 0, 0, 0, 0], 3),
             Role::TRANSFER => three(self.launch, self.value, 2),
             Role::KERNEL | Role::DEVICE_COMMUNICATION => {
                 let [x, y, z] = self.grid.map(u64::from);

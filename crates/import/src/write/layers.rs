@@ -191,7 +191,7 @@ impl<'a> Layers<'a> {
                 let (series, value) = (output.series(span.name)?, f64::from_bits(span.value));
                 layer.track.point(start, Point::Counter { series, value });
             }
-            Class::Kernel | Class::Transfer => {
+            Class::Present | Class::Kernel | Class::Transfer | Class::GpuWork => {
                 let (arguments, count) = span.arguments(name.role);
                 layer.track.call(output.function(span.name)?, start, end, &arguments[..count]);
                 layer.busy_until = span.end;

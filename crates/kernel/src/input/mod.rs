@@ -1,6 +1,7 @@
 //! Turns a file into kernels: a binary as it is, and a source through a compiler.
 
 mod clang;
+mod old_glsl;
 mod radv;
 mod shader;
 

@@ -163,11 +163,13 @@ fn translate(
     let flags = Vec::from_iter(
         flags.into_iter().map(OsString::from).chain(options.compiler_flags.iter().cloned()),
     );
+    let text = crate::source_lines(&path.to_string_lossy());
+    let newer = super::old_glsl::modernised(&text, stage).filter(|_| !flags.contains(&"-D".into()));
     // glslang knows neither byte order marks nor UTF-16, which Windows's editors write.
-    if fs::read(path).is_ok_and(|bytes| bytes.first().is_none_or(u8::is_ascii)) {
+    if newer.is_none() && fs::read(path).is_ok_and(|bytes| bytes.first().is_none_or(u8::is_ascii)) {
         return glslang(path, stage, &flags, options, folder);
     }
-    let text = crate::source_lines(&path.to_string_lossy());
+    let text = newer.unwrap_or(text);
     let copy = folder.join(path.file_name().unwrap_or_default());
     fs::write(&copy, text.join("\n") + "\n")?;
     let mut include = OsString::from("-I");
@@ -186,6 +188,12 @@ fn ask_driver(job: &Path, target: &Target, options: &Options) -> Result<Compiled
             .arg(SHADER_COMMAND)
             .env("RADV_FORCE_FAMILY", family)
             .env("MESA_SHADER_CACHE_DISABLE", "true");
+        // These may have chosen another driver for the user's own programs.
+        for name in ["VK_ICD_FILENAMES", "VK_DRIVER_FILES"] {
+            if !std::env::var(name).is_ok_and(|it| it.contains("radeon")) {
+                command.env_remove(name);
+            }
+        }
         let output = fs::File::open(job)
             .and_then(|job| command.stdin(job).output())
             .map_err(|cause| cause.to_string())?;

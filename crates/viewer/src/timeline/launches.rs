@@ -28,7 +28,7 @@ pub struct Partner {
 fn launch_of(role: Role, arguments: &[u64]) -> Option<(u64, bool)> {
     let (index, is_work) = match role {
         Role::LAUNCH => (1, false),
-        Role::KERNEL | Role::TRANSFER | Role::DEVICE_COMMUNICATION => (0, true),
+        _ if role.is_device_work() => (0, true),
         _ => return None,
     };
     arguments.get(index).filter(|&&launch| launch != 0).map(|&launch| (launch, is_work))

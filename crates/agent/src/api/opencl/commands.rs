@@ -11,13 +11,13 @@ use hetscope_trace::layout::Api;
 use hetscope_trace::role::{Role, pack_block, transfer};
 use rustc_hash::FxHashMap;
 
-use super::clock::{DeviceClock, Rate, Stamps};
 use super::library::{self as cl, Own};
 use super::objects::{provide, size_of_memory};
 use super::queues::{self, Queue};
 use super::state;
 use crate::call::{Call, Parameters, int, peek, word};
 use crate::device::{self, Activity, Names, Tracks, lock};
+use crate::device::{DeviceClock, Rate, Stamps};
 use crate::process::PROCESS;
 use crate::{clock, system};
 

@@ -1,6 +1,5 @@
 //! OpenCL 3.0's C interface, with the functions that it deprecates.
 
-mod clock;
 mod commands;
 mod library;
 mod objects;

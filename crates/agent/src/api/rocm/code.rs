@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::runtime::{
     EXECUTABLE_DESTROY, EXECUTABLE_FREEZE, EXTENSION_TABLE, ITERATE_SYMBOLS, Runtime, SYMBOL_INFO,
 };
-use super::{results, state, unseen};
+use super::{state, unseen};
 use crate::call::{Parameters, peek};
 use crate::device::{self, Names, lock};
 
@@ -81,7 +81,7 @@ impl Kernels {
             match file[1] {
                 _ if !self.kept.insert(id) => {}
                 1..=MAX_KEPT_BYTES => {
-                    results::keep(layout::CODE_FOLDER, &format!("{id:08x}.co"), &[file])
+                    crate::device::keep(layout::CODE_FOLDER, &format!("{id:08x}.co"), &[file])
                 }
                 _ => device::notice(format_args!(
                     "a code object is empty or over 256 MiB, so it is not kept with the trace"
