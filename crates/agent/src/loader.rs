@@ -58,8 +58,8 @@ fn definer(path: &CStr, function: &CStr) -> Option<*mut c_void> {
 
 /// A function of the library that holds `address`, or of those that it needs.
 pub fn beside(address: usize, function: &CStr) -> Option<usize> {
-    // SAFETY: it loads nothing. The handle is kept, and so is the function.
     let scope = lane::muted(|| {
+        // SAFETY: it loads nothing. The handle is kept, and so is the function.
         Some(unsafe {
             libc::dlopen(file_of(address)?.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
         })

@@ -265,10 +265,10 @@ impl<'a> Call<'a> {
 /// # Safety
 /// Unless it is null, it points to so many.
 pub unsafe fn slice<'a, T>(start: *const T, count: u32) -> &'a [T] {
-    // SAFETY: up to the caller.
     if start.is_null() || count == 0 {
         &[]
     } else {
+        // SAFETY: up to the caller.
         unsafe { std::slice::from_raw_parts(start, count as usize) }
     }
 }

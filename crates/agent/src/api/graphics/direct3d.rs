@@ -34,7 +34,9 @@ pub fn plan(signature: &Signature) -> Plan {
 /// # Safety
 /// `place` is null, or holds null or an object with that interface.
 unsafe fn adopt(place: u64, id: [u8; 16]) -> u64 {
-    static DONE: Mutex<Option<FxHashSet<(usize, [u8; 16])>>> = Mutex::new(None);
+    /// A table of methods, and the interface as which it is known.
+    type Known = (usize, [u8; 16]);
+    static DONE: Mutex<Option<FxHashSet<Known>>> = Mutex::new(None);
 
     // SAFETY: up to the caller. An object starts with its table, and each thunk serves as its method does.
     unsafe {
@@ -77,8 +79,8 @@ unsafe fn status(call: &mut Call) {
 /// The last two parameters are an interface's id and a place for the object.
 unsafe fn found(call: &mut Call) -> u64 {
     let last = call.count() - 1;
-    // SAFETY: see above. On success the call has read the one and filled the other.
     if call.result() as i32 == 0 {
+        // SAFETY: see above. On success the call has read the one and filled the other.
         unsafe { adopt(call.word(last), *call.at(last - 1)) }
     } else {
         0

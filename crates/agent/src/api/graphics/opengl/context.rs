@@ -42,8 +42,11 @@ pub struct Context {
     pub is_in_list: bool,
 }
 
+/// A context's address, and what it shares.
+type Known = (usize, Arc<Group>);
+
 /// By their handles. Each is used only by the thread on which it is current, and is never freed, as it may outlive its handle.
-static CONTEXTS: Mutex<Option<FxHashMap<u64, (usize, Arc<Group>)>>> = Mutex::new(None);
+static CONTEXTS: Mutex<Option<FxHashMap<u64, Known>>> = Mutex::new(None);
 
 thread_local! {
     static CURRENT: Cell<*mut Context> = const { Cell::new(std::ptr::null_mut()) };

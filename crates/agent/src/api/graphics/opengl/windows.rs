@@ -128,8 +128,8 @@ unsafe fn makes_current(call: &mut Call) {
         let (handle, finder) = (call.word_named(&["ctx"]).unwrap_or(0), || {
             beside(call, c"eglGetProcAddress", c"glXGetProcAddressARB")
         });
-        // SAFETY: both take a name and give a function.
         context::make_current(handle, || {
+            // SAFETY: both take a name and give a function.
             finder().map(|it| unsafe { std::mem::transmute::<usize, Finder>(it) })
         });
     }

@@ -162,9 +162,9 @@ pub unsafe fn creates_pass(call: &mut Call) {
 /// Of a call that begins a render pass's subpass.
 unsafe fn bars_stamps(call: &mut Call) -> bool {
     let direct = call.word_named(&["contents"]).map(|it| vk::SubpassContents::from_raw(it as i32));
-    // SAFETY: see above.
     let contents = direct.or_else(|| {
         Some(
+            // SAFETY: see above.
             unsafe {
                 (call.word_named(&["pSubpassBeginInfo"])? as *const vk::SubpassBeginInfo).as_ref()
             }?

@@ -114,9 +114,9 @@ impl Queues {
         let later = self.0.iter().flat_map(|it| {
             it.pending.iter().skip_while(|it| it.buffers.iter().all(|it| it.0 != handle))
         });
-        // SAFETY: a pending submission's fence has been neither reset nor destroyed.
         let is_signalled = |&fence: &u64| {
             fence != 0
+        // SAFETY: a pending submission's fence has been neither reset nor destroyed.
                 && unsafe { device.next.get_fence_status(vk::Fence::from_raw(fence)) } == Ok(true)
         };
         let signalled = Vec::from_iter(later.map(|it| it.fence).filter(is_signalled));

@@ -16,9 +16,9 @@ pub struct Shaders(FxHashMap<u64, Vec<Shader>>);
 /// # Safety
 /// There are so many bytes.
 unsafe fn shader(code: *const u32, bytes: usize) -> Vec<Shader> {
-    // SAFETY: up to the caller.
     vec![Shader {
         extension: "spv",
+        // SAFETY: up to the caller.
         code: unsafe { slice(code.cast::<u8>(), bytes as u32) }.into(),
     }]
 }
@@ -84,10 +84,10 @@ pub unsafe fn creates(call: &mut Call) {
 /// Those that a call binds.
 pub unsafe fn bound(call: &mut Call) -> Vec<Shader> {
     let one = [call.word(2)];
-    // SAFETY: as for all shapes.
     let handles = if call.name() == "vkCmdBindPipeline" {
         &one
     } else {
+        // SAFETY: as for all shapes.
         unsafe { slice(call.word(3) as *const u64, call.word(1) as u32) }
     };
     device_of(call).map_or(Vec::new(), |device| {
