@@ -45,7 +45,7 @@ fn frames(
     let sites = Sites::name(&mut trace);
     trace.warnings.iter().for_each(|warning| output::warn(&warning.to_string()));
     let why = if filter.is_empty() {
-        "has no frames; record a program that presents with Vulkan or OpenGL"
+        "has no frames: nothing was presented with Vulkan or OpenGL while recording was on"
     } else {
         "has no frames that match the filters"
     };
@@ -60,7 +60,8 @@ fn frames(
         [report.rows.first(), report.rows.last()].map(|it| it.map_or(0, |it| it.frame));
     let frame = hetscope_analysis::frames::detail(&trace, &sites, &report, number, &files.folder);
     let frame = frame.with_context(|| {
-        format!("frame {number} was not recorded; there are frames from {first} to {last}")
+        let why = if filter.is_empty() { "was not recorded" } else { "does not match the filters" };
+        format!("frame {number} {why}; there are frames from {first} to {last}")
     })?;
     presentation
         .print(&frame, |page, frame| text::frames::one(page, frame, &path.to_string_lossy()))

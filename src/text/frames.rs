@@ -1,7 +1,7 @@
 //! Frames: their figures, their list, and one in full.
 
 use hetscope_analysis::report::{
-    Bound, FrameCall, FrameDetail, FrameRow, FramesReport, Location, Spread,
+    Bound, FrameCall, FrameDetail, FrameRow, FramesReport, GpuWorkRow, Location, Spread,
 };
 use hetscope_analysis::words::{amount, bytes, duration, percent, site};
 
@@ -94,9 +94,12 @@ pub fn overview(page: &mut Page, frames: &FramesReport) {
             others.join(", ")
         ));
     }
-    if !frames.gpu_work.is_empty() {
+}
+
+pub fn work(page: &mut Page, rows: &[GpuWorkRow]) {
+    if !rows.is_empty() {
         page.heading("Work on the GPU, each with what is within it");
-        let rows = frames.gpu_work.iter().map(|it| {
+        let rows = rows.iter().map(|it| {
             vec![
                 it.name.clone(),
                 place(&it.location),

@@ -164,6 +164,7 @@ pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
         false => overview(report),
     });
     report.frames.iter().for_each(|it| frames::overview(page, it));
+    frames::work(page, &report.gpu_work);
     if report.verdict.is_some() || !report.findings.is_empty() {
         page.heading("Findings");
         answers::findings(page, report, usize::MAX);

@@ -93,9 +93,7 @@ fn stutter(report: &Report, frame: u64) -> (&str, String) {
 /// How often each was timed.
 fn gpu_work(report: &Report) -> Vec<String> {
     let mut all = Vec::from_iter(
-        rows(&report.0["frames"]["gpu_work"])
-            .iter()
-            .map(|it| format!("{}: {}", at(it), it["count"])),
+        rows(&report.0["gpu_work"]).iter().map(|it| format!("{}: {}", at(it), it["count"])),
     );
     all.sort();
     all
@@ -402,4 +400,45 @@ fn a_named_or_failing_call_stops_the_program_for_gdb() {
         pid=$(grep -o 'gdb -p [0-9]*' said | cut -c8-); until grep -q '^State:.T' /proc/$pid/status; do sleep 0.1; done
         kill -CONT $pid; wait $!");
     assert!(ran.stdout.contains("errors 0 0"), "{ran}");
+}
+
+#[test]
+fn work_with_no_frames_is_timed_wherever_that_is_safe() {
+    let sandbox = Sandbox::new();
+    sandbox.build("frames/compute.c", "-lvulkan");
+    let submits = |how: &str| {
+        let ran = sandbox.on_screen(&format!("hetscope record --force -o t -- ./compute {how}"));
+        let report = sandbox.json("report t");
+        let own = rows(&report["gpu_work"]).iter().find(|it| it["kind"] == "submit");
+        (own.map_or(0, |it| it["count"].as_u64().unwrap()), ran.stderr.contains("no safe moment"))
+    };
+    assert_eq!(submits("timeline"), (50, false));
+    assert!(sandbox.ok("hetscope report t").stdout.contains("Work on the GPU"));
+    assert_eq!(submits("host"), (1, true));
+    // A time would take a timestamp within the suspended pass.
+    assert_eq!(submits("suspended"), (0, false));
+    assert!(sandbox.run("hetscope kernel t").stderr.contains("--capture-frame"));
+}
+
+#[test]
+fn an_old_programs_own_names_and_threads_are_respected() {
+    let [sandbox, _] = Sandbox::with_opengl();
+    let (_, report) = sandbox.draw("--draws", "./opengl loose");
+    assert!(report.rows("leaked_objects").is_empty() && report.rows("failed_calls").is_empty());
+    let frame = sandbox.json("report t --frame 9");
+    assert_eq!([&frame["draws"], &frame["uploaded_bytes"]], [2, 1064]);
+}
+
+#[test]
+fn zinks_own_vulkan_is_not_counted() {
+    const ZINK: &str = "env MESA_LOADER_DRIVER_OVERRIDE=zink GALLIUM_DRIVER=zink LIBGL_ALWAYS_SOFTWARE=1 LIBGL_KOPPER_DRI2=1";
+    let [sandbox, _] = Sandbox::with_opengl();
+    let (_, report) = sandbox.draw("", &format!("{ZINK} ./opengl"));
+    assert!(report.rows("functions").iter().any(|it| it["name"] == "vkCreateDevice"));
+    report.has_calls(&[("vkQueueSubmit", 0), ("glXSwapBuffers", 60)]);
+    assert_eq!(
+        [&report.0["frames"]["count"], &report.0["frames"]["draws"]].map(Value::as_f64),
+        [Some(60.0), Some(1.0)]
+    );
+    assert!(report.rows("leaked_objects").is_empty());
 }

@@ -266,6 +266,7 @@ fn read(
         device_losses: totals.devices.loss_rows(sites),
         devices: totals.devices.devices,
         frames,
+        gpu_work: totals.gpu_work.rows(sites),
         failed_calls: totals.mistakes.failure_rows(sites),
         leaked_objects: totals.mistakes.leak_rows(sites),
         unfinished: scanned

@@ -14,6 +14,10 @@ pub enum KernelError {
          file (.cl, .hip, .comp, .vert, .frag, .hlsl) or SPIR-V"
     )]
     NoKernels(PathBuf),
+    #[error(
+        "{0} is a folder with no code in it; a trace has some if AMD GPU kernels ran, or with `record --capture-frame`"
+    )]
+    NothingKept(PathBuf),
     #[error("{0} holds GPU code only as bitcode; link it, or build it without -fgpu-rdc")]
     Bitcode(PathBuf),
     #[error("{path} has no kernel for {wanted}; it has some for {present}")]

@@ -119,6 +119,9 @@ impl Program {
             program.warn(failure.to_string());
         }
         if kept.is_empty() && shaders.is_empty() {
+            if path.is_dir() {
+                return Err(KernelError::NothingKept(path.into()));
+            }
             input::read(path, options, &mut program)?;
         }
         if program.kernels.is_empty() {

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use base64::Engine;
 use hetscope_analysis::report::{
-    FailedCallRow, FrameDetail, FrameRow, FramesReport, LeakRow, Report,
+    FailedCallRow, FrameDetail, FrameRow, FramesReport, GpuWorkRow, LeakRow, Report,
 };
 use serde::Serialize;
 
@@ -22,6 +22,7 @@ pub struct Frames<'a> {
     /// Each is the longest of so many frames.
     bars: Vec<FrameRow>,
     frames_per_bar: usize,
+    gpu_work: &'a [GpuWorkRow],
     failures: &'a [FailedCallRow],
     leaks: &'a [LeakRow],
 }
@@ -37,6 +38,7 @@ pub fn of(whole: &Report) -> Option<Frames<'_>> {
         report,
         bars,
         frames_per_bar,
+        gpu_work: &whole.gpu_work,
         failures: &whole.failed_calls,
         leaks: &whole.leaked_objects,
     })

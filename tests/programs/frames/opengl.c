@@ -1,5 +1,7 @@
-// Draws a moving triangle with GLX, or with -DEGL on OpenGL ES. The first argument adds to that: planted, mistakes, old or windows.
+// Draws a moving triangle with GLX, or with -DEGL on OpenGL ES. The first argument adds to that: planted, mistakes, old, loose or windows.
 #define GL_GLEXT_PROTOTYPES
+#include <pthread.h>
+
 #include "window.h"
 
 #ifdef EGL
@@ -71,6 +73,31 @@ static void draw_the_old_way(void) {
 #endif
 }
 
+#ifndef EGL
+static void *load(void *context) {
+  glXMakeCurrent(display, window, context);
+  glBindBuffer(GL_ARRAY_BUFFER, 9), glBufferData(GL_ARRAY_BUFFER, 1000, (char[1000]){0}, GL_STATIC_DRAW), glFinish();
+  return NULL;
+}
+#endif
+
+// What old programs get away with: names that they pick themselves, and a thread that ends with its context current.
+static void draw_loosely(void) {
+#ifndef EGL
+  GLuint samples = 0;
+  pthread_t loader;
+  glUseProgram(0), glBeginQuery(GL_SAMPLES_PASSED, 1), glRectf(0, 0, 1, 1), glEndQuery(GL_SAMPLES_PASSED);
+  glGetQueryObjectuiv(1, GL_QUERY_RESULT, &samples), glDeleteQueries(1, (GLuint[]){1});
+  glDeleteObjectARB(glCreateShader(GL_VERTEX_SHADER));
+  glBindBuffer(GL_PIXEL_UNPACK_BUFFER, 8), glBufferData(GL_PIXEL_UNPACK_BUFFER, 64, (char[64]){0}, GL_STREAM_DRAW);
+  glTexImage2D(GL_TEXTURE_2D, 0, GL_RGBA, 4, 4, 0, GL_RGBA, GL_UNSIGNED_BYTE, NULL), glBindBuffer(GL_PIXEL_UNPACK_BUFFER, 0);
+  if (glGetError() || samples != WIDTH * HEIGHT / 4) exit(3);
+  XVisualInfo *visual = glXChooseVisual(display, 0, (int[]){GLX_RGBA, GLX_DOUBLEBUFFER, None});
+  GLXContext other = glXCreateContext(display, visual, glXGetCurrentContext(), True);
+  pthread_create(&loader, NULL, load, other), pthread_join(loader, NULL), glXDestroyContext(display, other);
+#endif
+}
+
 int main(int count, char **words) {
   open_window(count, words);
   make_context();
@@ -99,6 +126,7 @@ int main(int count, char **words) {
     glDrawArrays(GL_TRIANGLES, 0, 3); /* draws */
     glPopDebugGroup();
     if (is("old")) draw_the_old_way();
+    if (is("loose") && frame == 9) draw_loosely();
     if (is("mistakes") && frame >= 5) glEnable(7); /* fails */
     SWAP();
 #ifndef EGL

@@ -1,7 +1,5 @@
 //! Cuts a process's events into frames, and divides each frame's time.
 
-use std::collections::BTreeMap;
-
 use hetscope_trace::Warning;
 use hetscope_trace::event::{Call, Outcome, Point};
 use hetscope_trace::read::{Process, Visitor};
@@ -88,8 +86,6 @@ impl Frame {
 #[derive(Default)]
 pub struct Cut {
     pub frames: Vec<Frame>,
-    /// How often, how long in all, and how long at most.
-    pub work: BTreeMap<(SiteIndex, Stretch), [u64; 3]>,
 }
 
 struct Cutter<'a> {
@@ -108,16 +104,11 @@ struct Cutter<'a> {
 }
 
 impl Cutter<'_> {
-    fn add_work(&mut self, site: SiteIndex, call: &Call) {
-        let (kind, ns) = (Stretch(call.argument(1)), call.end - call.start);
-        if kind == Stretch::SUBMIT {
+    fn add_work(&mut self, call: &Call) {
+        if Stretch(call.argument(1)) == Stretch::SUBMIT {
             let busy = self.gpu.entry(call.argument(2)).or_default();
             *busy = busy.saturating_add(call.end.saturating_sub(call.start.max(self.gpu_end)));
             self.gpu_end = self.gpu_end.max(call.end);
-        }
-        if self.filter.time().contains(&call.start) {
-            let [count, total, most] = self.cut.work.entry((site, kind)).or_default();
-            (*count, *total, *most) = (*count + 1, total.saturating_add(ns), ns.max(*most));
         }
     }
 
@@ -160,7 +151,7 @@ impl Visitor for Cutter<'_> {
         let site = self.indices.get(call.site.0 as usize).copied().unwrap_or_default();
         let role = self.sites.facts(site).role;
         if role == Role::GPU_WORK {
-            return self.add_work(site, call);
+            return self.add_work(call);
         }
         if part_of(role).is_some() {
             // Between polls that find nothing, the thread only waits.

@@ -3,6 +3,7 @@
 mod cut;
 mod detail;
 mod stutters;
+pub(crate) mod work;
 
 use std::cmp::Reverse;
 
@@ -13,7 +14,7 @@ use rayon::prelude::*;
 use self::cut::{Cut, Frame};
 pub use self::detail::detail;
 use crate::Filter;
-use crate::report::{Bound, FrameRow, FramesReport, GpuWorkRow, OtherFrames, Spread};
+use crate::report::{Bound, FrameRow, FramesReport, OtherFrames, Spread};
 use crate::sites::Sites;
 use crate::words::{amount, duration, file_name, percent};
 
@@ -164,7 +165,7 @@ fn main_process(
 }
 
 pub fn read(trace: &Trace, sites: &Sites, filter: &Filter) -> Option<FramesReport> {
-    let (index, Cut { frames, work }, others) = main_process(trace, sites, filter)?;
+    let (index, Cut { frames }, others) = main_process(trace, sites, filter)?;
     let mut rows = Vec::from_iter(frames.iter().map(row));
     // Keeping it takes many times as long as drawing it.
     let captured = trace
@@ -186,18 +187,6 @@ pub fn read(trace: &Trace, sites: &Sites, filter: &Filter) -> Option<FramesRepor
     let stutter_count = stutters.len() as u64;
     stutters.sort_by_key(|it| Reverse(it.duration_ns - it.usual_ns));
     stutters.truncate(MAX_STUTTERS);
-    let mut gpu_work =
-        Vec::from_iter(work.into_iter().map(|((site, kind), [count, total_ns, max_ns])| {
-            GpuWorkRow {
-                name: sites[site].name.clone(),
-                kind: stretch_name(kind),
-                location: sites[site].location.clone(),
-                count,
-                total_ns,
-                max_ns,
-            }
-        }));
-    gpu_work.sort_by_key(|it| Reverse(it.total_ns));
     let (times, (pid, program)) =
         (sorted(whole.iter().map(Frame::duration)), identity(&trace.processes[index]));
     let bound = |wanted| whole.iter().filter(|it| row(it).bound == wanted).count() as u64;
@@ -224,7 +213,6 @@ pub fn read(trace: &Trace, sites: &Sites, filter: &Filter) -> Option<FramesRepor
         uploaded_bytes,
         stutter_count,
         stutters,
-        gpu_work,
         captured,
         others,
         rows,
@@ -239,8 +227,14 @@ pub(crate) fn caution(trace: &Trace, frames: Option<&FramesReport>) -> Option<St
         .focus
         .capture_frame
         .filter(|_| frames.is_none_or(|it| it.captured.is_none()))?;
-    let last = frames.and_then(|it| it.rows.last()).map_or("no frame was recorded".into(), |it| {
-        format!("the last that was recorded is {}", it.frame)
-    });
-    Some(format!("frame {wanted} was not captured: {last}"))
+    let rows = frames.map_or(&[][..], |it| &it.rows);
+    let why = match (rows.first(), rows.last()) {
+        (Some(first), _) if first.frame > wanted => {
+            format!("recording began with frame {}", first.frame)
+        }
+        (_, Some(last)) if last.frame > wanted => "recording was paused".into(),
+        (_, Some(last)) => format!("the last that was recorded is {}", last.frame),
+        _ => "no frame was recorded".into(),
+    };
+    Some(format!("frame {wanted} was not captured: {why}"))
 }

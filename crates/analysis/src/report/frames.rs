@@ -30,8 +30,7 @@ pub struct FramesReport {
     pub stutter_count: u64,
     /// The worst thousand, by falling excess.
     pub stutters: Vec<Stutter>,
-    /// By falling time.
-    pub gpu_work: Vec<GpuWorkRow>,
+
     /// The frame that `record` has kept.
     pub captured: Option<u64>,
     pub others: Vec<OtherFrames>,

@@ -52,6 +52,8 @@ pub struct Report {
     pub devices: Vec<DeviceRow>,
     /// Absent if nothing was presented.
     pub frames: Option<FramesReport>,
+    /// Of graphics queues, by falling time.
+    pub gpu_work: Vec<GpuWorkRow>,
     pub failed_calls: Vec<FailedCallRow>,
     pub leaked_objects: Vec<LeakRow>,
     pub processes: Vec<ProcessRow>,

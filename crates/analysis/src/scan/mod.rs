@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 use hetscope_trace::Warning;
 use hetscope_trace::event::{Call, Note, Outcome, Point};
 use hetscope_trace::read::Visitor;
-use hetscope_trace::role::Role;
+use hetscope_trace::role::{Role, Stretch};
 use rustc_hash::FxHashMap;
 
 use self::chains::Chain;
@@ -35,6 +35,7 @@ use crate::device::Sums;
 use crate::device::calls::{Mistakes, Objects};
 use crate::efficiency::RankTime;
 use crate::filter::Selection;
+use crate::frames::work::GpuWork;
 use crate::gaps::Pauses;
 use crate::graph::Track;
 use crate::layout::{CommIndex, Layout, TrackIndex};
@@ -59,6 +60,7 @@ pub struct Context<'a> {
 pub struct Totals {
     pub profile: Profile,
     pub devices: Sums,
+    pub gpu_work: GpuWork,
     pub mistakes: Mistakes,
     pub traffic: Traffic,
     pub files: Files,
@@ -132,6 +134,7 @@ struct Scan<'a> {
     profile: Profile,
     /// The track, end and launch of the latest work on a device.
     device_done: Option<(usize, u64, u64)>,
+    gpu_work: GpuWork,
     objects: Objects,
     mistakes: Mistakes,
     files: Files,
@@ -264,6 +267,11 @@ impl Scan<'_> {
         let site = self.site(call);
         let facts = self.context.sites.facts(site);
         if self.tracks[track].is_queue {
+            let filter = self.context.selection.filter;
+            if facts.role == Role::GPU_WORK && filter.time().contains(&call.start) {
+                self.gpu_work
+                    .add((site, Stretch(call.argument(1))), [1, call.total_ns, call.total_ns]);
+            }
             // A graphics queue's work is no part of the graph.
             return self.device_done =
                 Some((track, call.end, call.argument(0))).filter(|_| facts.role != Role::GPU_WORK);

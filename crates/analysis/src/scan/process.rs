@@ -83,6 +83,7 @@ pub fn process(
         threads: Threads::new(context, index),
         profile: Profile::new(sites),
         device_done: None,
+        gpu_work: Default::default(),
         objects: Default::default(),
         mistakes: Default::default(),
         files: Default::default(),
@@ -121,6 +122,7 @@ pub fn process(
                 scan.mistakes.leak(scan.objects);
             }
             totals.mistakes.merge(scan.mistakes);
+            totals.gpu_work.merge(scan.gpu_work);
             totals.heaps.add(
                 scan.heap,
                 rank,

@@ -164,7 +164,7 @@ impl Missing {
     pub fn tell(&self) {
         if let count @ 1.. = self.buffers.load(Relaxed) {
             device::notice(format_args!(
-                "{count} runs of command buffers have no GPU times: they were submitted again while they might be running"
+                "{count} runs of command buffers have no GPU times: there was no safe moment to read them"
             ));
         }
         if let count @ 1.. = self.stamps.load(Relaxed) {

@@ -40,6 +40,7 @@ pub struct Context {
     /// Between `glBegin` and `glEnd` we may make no call, and in a list ours would be kept too.
     pub is_in_vertices: bool,
     pub is_in_list: bool,
+    pub has_unpack_buffer: bool,
 }
 
 /// A context's address, and what it shares.

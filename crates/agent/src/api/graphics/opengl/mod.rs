@@ -11,13 +11,16 @@ use hetscope_graphics::Signature;
 use hetscope_trace::role::{Role, Stretch};
 
 use self::context::{Context, with};
+pub use self::windows::is_in_window_call;
 use super::call::{Call, Plan, Shape, slice};
-use super::{capture, work};
+use super::{capture, frames, work};
 
 const VENDORS: [&str; 14] = [
     "ARB", "EXT", "KHR", "OES", "NV", "AMD", "ATI", "APPLE", "MESA", "SGIX", "SGI", "OML", "INTEL",
     "ANGLE",
 ];
+
+const UNPACK_BUFFER: u64 = 0x88ec;
 
 /// Without its vendor.
 fn plain_name(name: &str) -> &str {
@@ -61,13 +64,18 @@ pub fn plan(signature: &Signature) -> Plan {
         "PopDebugGroup" | "PopGroupMarker" => ends_label,
         "BindFramebuffer" => binds_target,
         "BindBuffer" => binds_buffer,
+        "BeginQuery" | "BeginQueryIndexed" | "QueryCounter" | "IsQuery" => names_query,
         "CallList" | "CallLists" | "DrawPixels" => draws,
         "Clear" | "BlitFramebuffer" | "BlitNamedFramebuffer" => works,
         _ if starts(&["Tex", "CompressedTex"]) && has_pixels => return (Role::UPLOAD, uploads),
         _ if starts(&["GetQueryObject", "MapBuffer", "MapNamedBuffer"]) => {
             return (Role::DEVICE_WAIT, plain);
         }
-        _ if starts(&["Draw", "MultiDraw", "DispatchCompute"]) && !starts(&["DrawBuffer"]) => draws,
+        _ if starts(&["Draw", "MultiDraw", "DispatchCompute", "Rect"])
+            && !starts(&["DrawBuffer"]) =>
+        {
+            draws
+        }
         _ if starts(&["ClearBuffer", "ClearNamed", "ClearTex", "Copy"]) => works,
         _ if starts(&STATE) => changes_state,
         _ => return objects::plan(name).unwrap_or((Role::DEVICE_CALL, plain)),
@@ -133,11 +141,11 @@ unsafe fn binds_target(call: &mut Call) {
 
 unsafe fn binds_buffer(call: &mut Call) {
     const QUERY_BUFFER: u64 = 0x9192;
-    if call.word(0) == QUERY_BUFFER {
-        with(|context| {
-            context.timer.iter_mut().for_each(|it| it.has_query_buffer = call.word(1) != 0)
-        });
-    }
+    with(|context| match (call.word(0), &mut context.timer) {
+        (QUERY_BUFFER, Some(timer)) => timer.has_query_buffer = call.word(1) != 0,
+        (UNPACK_BUFFER, _) => context.has_unpack_buffer = call.word(1) != 0,
+        _ => {}
+    });
     // SAFETY: see above.
     unsafe { changes_state(call) }
 }
@@ -163,11 +171,13 @@ unsafe fn draws(call: &mut Call) {
 }
 
 unsafe fn begins_vertices(call: &mut Call) {
+    const LAST_MODE: u64 = 0xe;
     // SAFETY: see above.
     unsafe {
         command(call, |context, call| {
             begin_draw(context, call);
-            context.is_in_vertices = true;
+            // A mode that does not exist begins nothing.
+            context.is_in_vertices = call.word(0) <= LAST_MODE;
         })
     }
 }
@@ -183,11 +193,24 @@ unsafe fn brackets_list(call: &mut Call) {
     unsafe { command(call, |context, call| context.is_in_list = call.count() > 0) }
 }
 
+/// A thread that only loads never presents, but has to flush or fence its work before another uses it.
+fn hand_in_counts() {
+    with(|context| frames::count(std::mem::take(&mut context.counts)));
+}
+
+/// Outside of core profiles a program may pick a query's name itself, and it may be one of ours.
+unsafe fn names_query(call: &mut Call) {
+    let name = call.word_named(&["id"]).unwrap_or(0) as u32;
+    // SAFETY: see above.
+    unsafe { command(call, |context, _| context.yield_queries(&[name])) }
+}
+
 unsafe fn flushes(call: &mut Call) {
     // SAFETY: see above.
     unsafe { command(call, |context, _| context.end_batch()) };
     call.end();
     with(Context::collect);
+    hand_in_counts();
 }
 
 /// Of a pixel, by its format and its type.
@@ -219,8 +242,12 @@ unsafe fn uploads(call: &mut Call) {
             .filter_map(&mut word)
             .fold(each, u64::saturating_mul)
     });
-    // A part of an image has no pointer if it comes from the start of a buffer.
-    let bytes = if has_data || call.name().contains("Sub") { bytes } else { 0 };
+    // What goes through a buffer to a texture counts once, at the texture.
+    let is_counted = match call.name().contains("Tex") {
+        true => has_data || with(|context| context.has_unpack_buffer) == Some(true),
+        false => has_data && call.word_named(&["target"]) != Some(UNPACK_BUFFER),
+    };
+    let bytes = if is_counted { bytes } else { 0 };
     // SAFETY: see above.
     unsafe { plain(call) };
     if call.record[0] == 0 {

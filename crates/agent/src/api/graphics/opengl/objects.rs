@@ -3,7 +3,7 @@
 use hetscope_trace::role::Role;
 
 use super::context::with;
-use super::{plain, plain_name};
+use super::{hand_in_counts, plain, plain_name};
 use crate::api::graphics::call::{Call, Plan};
 
 /// Those that contexts share come first.
@@ -32,7 +32,8 @@ pub fn plan(name: &str) -> Option<Plan> {
     Some(match (name, parts(name)) {
         ("FenceSync", _) => (Role::CREATE, creates_sync),
         ("DeleteSync", _) => (Role::RELEASE, deletes_sync),
-        (_, Some(("Delete", _))) => (Role::RELEASE, deletes),
+        ("CreateShaderObject" | "CreateProgramObject", _) => (Role::CREATE, creates_one),
+        ("DeleteObject", _) | (_, Some(("Delete", _))) => (Role::RELEASE, deletes),
         (_, Some((_, ..2))) => (Role::CREATE, creates_one),
         (_, kind) => kind.map(|_| (Role::CREATE, creates as _))?,
     })
@@ -40,7 +41,8 @@ pub fn plan(name: &str) -> Option<Plan> {
 
 /// Gives each an id that is like no address.
 fn add(call: &mut Call, role: Role, names: &[u32]) {
-    let kind = parts(&plain_name(call.name())[2..]).map_or(0, |it| it.1);
+    // Programs and shaders have their names from one stock.
+    let kind = parts(&plain_name(call.name())[2..]).map_or(0, |it| it.1).max(1);
     let owner = with(|context| if kind < SHARED { context.group.number } else { context.number });
     if let Some(owner) = owner.filter(|_| call.record[0] == 0) {
         let id = |&name: &u32| {
@@ -72,10 +74,12 @@ unsafe fn creates(call: &mut Call) {
 unsafe fn deletes(call: &mut Call) {
     let one = [call.word(0) as u32];
     // SAFETY: as for all shapes.
-    let names = unsafe {
-        plain(call);
-        if call.count() == 1 { &one } else { call.list(0) }
-    };
+    let names = unsafe { if call.count() == 1 { &one } else { call.list(0) } };
+    if call.name().starts_with("glDeleteQueries") {
+        with(|context| context.yield_queries(names));
+    }
+    // SAFETY: as above.
+    unsafe { plain(call) };
     add(call, Role::RELEASE, names);
 }
 
@@ -83,6 +87,7 @@ unsafe fn creates_sync(call: &mut Call) {
     // SAFETY: as for all shapes.
     unsafe { plain(call) };
     call.record[1] = call.result();
+    hand_in_counts();
 }
 
 unsafe fn deletes_sync(call: &mut Call) {

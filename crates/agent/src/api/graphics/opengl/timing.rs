@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use hetscope_trace::definition::SiteId;
 use hetscope_trace::role::{Role, Stretch};
 
+use rustc_hash::FxHashSet;
+
 use super::context::Context;
 use crate::api::graphics::call::Call;
 use crate::api::graphics::work::{Launch, Spans};
@@ -25,34 +27,41 @@ struct Batch {
 
 pub struct Timer {
     device: u32,
-    /// `glGenQueries`, `glQueryCounter` and `glGetQueryObjectui64v`
-    functions: [usize; 3],
+    /// `glGenQueries`, `glQueryCounter`, `glGetQueryObjectui64v` and `glDeleteQueries`
+    functions: [usize; 4],
     open: Option<Batch>,
     ended: VecDeque<Batch>,
     /// Those that the program has opened, from the outermost. A batch may begin within them.
     labels: Vec<SiteId>,
     spare: Vec<u32>,
-    made: usize,
+    made: FxHashSet<u32>,
     /// Results would then be written into that.
     pub has_query_buffer: bool,
 }
 
 impl Timer {
     pub fn new(context: &Context, device: u32) -> Option<Timer> {
-        let [make, stamp, read] = match context.is_embedded {
-            true => [c"glGenQueriesEXT", c"glQueryCounterEXT", c"glGetQueryObjectui64vEXT"],
-            false => [c"glGenQueries", c"glQueryCounter", c"glGetQueryObjectui64v"],
+        let [make, stamp, read, delete] = match context.is_embedded {
+            true => [
+                c"glGenQueriesEXT",
+                c"glQueryCounterEXT",
+                c"glGetQueryObjectui64vEXT",
+                c"glDeleteQueriesEXT",
+            ],
+            false => {
+                [c"glGenQueries", c"glQueryCounter", c"glGetQueryObjectui64v", c"glDeleteQueries"]
+            }
         }
         .map(|it| context.find(it));
-        let (open, ended, labels, spare) = Default::default();
+        let (open, ended, labels, spare, made) = Default::default();
         Some(Timer {
             device,
-            functions: [make?, stamp?, read?],
+            functions: [make?, stamp?, read?, delete?],
             open,
             ended,
             labels,
             spare,
-            made: 0,
+            made,
             has_query_buffer: false,
         })
     }
@@ -65,8 +74,9 @@ impl Timer {
             // SAFETY: the context is current.
             unsafe {
                 if query == 0 {
-                    self.made = Some(self.made + 1).filter(|&it| it <= MOST_QUERIES)?;
+                    (self.made.len() < MOST_QUERIES).then_some(())?;
                     [1, &raw mut query as usize].pass_to(self.functions[0]);
+                    self.made.insert(query);
                 }
                 [query as usize, TIMESTAMP].pass_to(self.functions[1]);
             }
@@ -86,6 +96,21 @@ impl Timer {
 impl Context {
     fn usable_timer(&mut self) -> Option<&mut Timer> {
         self.timer.as_mut().filter(|_| !self.is_in_vertices && !self.is_in_list)
+    }
+
+    /// Gives up those of these names that are ours, and the times that they hold.
+    pub fn yield_queries(&mut self, names: &[u32]) {
+        let Some(timer) = &mut self.timer else { return };
+        for name in names.iter().filter(|it| timer.made.remove(it)) {
+            // SAFETY: the context is current, and the query is ours.
+            unsafe { [1, std::ptr::from_ref(name).addr()].pass_to(timer.functions[3]) };
+            timer.ended.extend(timer.open.take_if(|it| it.queries.contains(name)));
+            let user = timer.ended.iter().position(|it| it.queries.contains(name));
+            timer.spare.extend(
+                user.and_then(|at| timer.ended.remove(at)).into_iter().flat_map(|it| it.queries),
+            );
+            timer.spare.retain(|it| it != name);
+        }
     }
 
     /// Before a command that keeps the GPU busy. A pass lasts until another framebuffer is bound.

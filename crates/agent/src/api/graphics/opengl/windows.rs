@@ -16,6 +16,11 @@ use crate::loader;
 thread_local! {
     /// That of the thread's last call of EGL, which we have taken.
     static ERROR: Cell<u32> = const { Cell::new(0) };
+    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn is_in_window_call() -> bool {
+    IS_IN_CALL.get()
 }
 
 fn is_egl(call: &Call) -> bool {
@@ -52,8 +57,10 @@ fn beside(call: &Call, egl: &CStr, glx: &CStr) -> Option<usize> {
 unsafe fn status(call: &mut Call) {
     const SUCCESS: u32 = 0x3000;
 
+    let was_in_call = IS_IN_CALL.replace(true);
     // SAFETY: see above.
     unsafe { call.make() };
+    IS_IN_CALL.set(was_in_call);
     let has_failed = match call.function.signature.result {
         "bool" => call.result() as u32 == 0,
         kind => kind == "ptr" && call.result() == 0 && call.name().starts_with("eglCreate"),

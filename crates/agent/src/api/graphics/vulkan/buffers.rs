@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
-use hetscope_trace::definition::SiteId;
-use hetscope_trace::role::{Role, Stretch};
+
+use hetscope_trace::role::Stretch;
 use rustc_hash::FxHashMap;
 
 use super::layer::{Device, device_of};
@@ -34,6 +34,9 @@ pub struct Recorded {
     pub stamps: u32,
     pub valid_bits: u32,
     pub may_run_twice: bool,
+    pub awaits_events: bool,
+    /// If it has passes: whether the first resumes one, and whether the last is suspended.
+    pub passes: Option<[bool; 2]>,
     /// The frame in which it was begun.
     pub frame: u64,
     /// While a capture is to come.
@@ -48,7 +51,7 @@ pub struct Buffer {
     pool: u64,
     /// Of its timestamps, or 0 if it can have none.
     valid_bits: u32,
-    site: SiteId,
+
     pub open: Recorded,
     pub recorded: Arc<Recorded>,
     /// Whether work has been added since the last stamp.
@@ -56,7 +59,7 @@ pub struct Buffer {
     pub is_in_pass: bool,
     /// Set in those parts of a pass in which no timestamp is allowed.
     pub is_barred: bool,
-    pub will_suspend: bool,
+
     pub keeps_text: bool,
 }
 
@@ -142,9 +145,7 @@ impl Buffer {
         unsafe {
             self.device.as_ref()?.next.cmd_write_timestamp(handle, stage, page, next % page_size())
         };
-        if next == 0 {
-            self.open.spans.open_at(self.site, Stretch::BUFFER, Some(0));
-        }
+
         (self.open.stamps, self.has_work) = (next + 1, false);
         Some(next)
     }
@@ -268,7 +269,7 @@ pub unsafe fn begins(call: &mut Call) {
                 && frames::current() - buffer.recorded.frame <= capture::NEAR_FRAMES;
         buffer.keeps_text = if is_passing { capture::is_near() } else { capture::is_ahead() };
         buffer.clear();
-        buffer.site = call.site_for(Role::GPU_WORK, b"command buffer");
+        buffer.open.spans.open(call, Stretch::BUFFER, b"command buffer", Some(0));
         (buffer.open.frame, buffer.open.valid_bits) = (frames::current(), buffer.valid_bits);
         buffer.open.may_run_twice = flags.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
     });

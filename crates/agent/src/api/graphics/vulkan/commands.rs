@@ -26,6 +26,7 @@ pub fn plan(name: &str) -> Plan {
         "EndDebugUtilsLabel" | "DebugMarkerEnd" => ends_label,
         "InsertDebugUtilsLabel" | "DebugMarkerInsert" => is_idle,
         "ExecuteCommands" => executes,
+        "WaitEvents" | "WaitEvents2" => awaits_events,
         "BindPipeline" | "BindShaders" => binds_code,
         _ if starts(&["Draw", "Dispatch", "TraceRays"]) => draws,
         _ if starts(&["Bind", "Set", "Push"]) && !starts(&["SetEvent"]) => changes_state,
@@ -62,6 +63,12 @@ unsafe fn works(call: &mut Call) {
     unsafe { command(call, |buffer, _| buffer.add_work()) }
 }
 
+unsafe fn awaits_events(call: &mut Call) {
+    with(call.word(0), |buffer| buffer.open.awaits_events = true);
+    // SAFETY: see above.
+    unsafe { works(call) }
+}
+
 unsafe fn changes_state(call: &mut Call) {
     // SAFETY: see above.
     unsafe { command(call, |buffer, _| buffer.open.counts.state_changes += 1) }
@@ -85,7 +92,7 @@ fn open(buffer: &mut Buffer, call: &Call, kind: Stretch, name: &[u8]) {
 
 fn close(buffer: &mut Buffer, kind: Stretch) {
     if buffer.open.spans.is_open(kind) {
-        let stamp = buffer.stamp();
+        let stamp = if buffer.open.stamps > 0 { buffer.stamp() } else { None };
         buffer.open.spans.close(kind, stamp);
     }
 }
@@ -175,6 +182,18 @@ unsafe fn bars_stamps(call: &mut Call) -> bool {
         || device_of(call).is_some_and(|it| it.has_multiview.load(Relaxed))
 }
 
+fn add_passes(buffer: &mut Buffer, [resumes, suspends]: [bool; 2]) {
+    buffer.open.passes.get_or_insert([resumes; 2])[1] = suspends;
+}
+
+fn leave_pass(buffer: &mut Buffer) {
+    let is_suspended = buffer.open.passes.is_some_and(|it| it[1]);
+    (buffer.is_in_pass, buffer.is_barred) = (is_suspended, is_suspended);
+    if !is_suspended {
+        close(buffer, Stretch::PASS);
+    }
+}
+
 /// Nothing may come between a pass that is suspended and the one that resumes it, even in another buffer.
 unsafe fn begins_pass(call: &mut Call) {
     use vk::RenderingFlags as Flags;
@@ -193,8 +212,8 @@ unsafe fn begins_pass(call: &mut Call) {
                 open(buffer, call, Stretch::PASS, b"render pass");
                 buffer.reserve(buffers::page_size() / 2);
             }
-            (buffer.is_in_pass, buffer.has_work, buffer.will_suspend) =
-                (true, true, flags.contains(Flags::SUSPENDING));
+            (buffer.is_in_pass, buffer.has_work) = (true, true);
+            add_passes(buffer, [Flags::RESUMING, Flags::SUSPENDING].map(|it| flags.contains(it)));
             buffer.is_barred = is_barred || buffer.open.stamps == 0;
         })
     }
@@ -211,19 +230,18 @@ unsafe fn begins_subpass(call: &mut Call) {
 unsafe fn ends_pass(call: &mut Call) {
     // SAFETY: see above.
     unsafe { works(call) };
-    with(call.word(0), |buffer| {
-        (buffer.is_in_pass, buffer.is_barred) = (buffer.will_suspend, buffer.will_suspend);
-        if !buffer.will_suspend {
-            close(buffer, Stretch::PASS);
-        }
-    });
+    with(call.word(0), leave_pass);
 }
 
 unsafe fn begins_label(call: &mut Call) {
     // SAFETY: see above.
     unsafe {
         let name = label(call);
-        command(call, |buffer, call| open(buffer, call, Stretch::LABEL, name))
+        command(call, |buffer, call| match buffer.open.stamps {
+            // The first stamp waits for the first work, which may be a pass that resumes.
+            0 if !buffer.is_in_pass => buffer.open.spans.open(call, Stretch::LABEL, name, Some(0)),
+            _ => open(buffer, call, Stretch::LABEL, name),
+        })
     }
 }
 
@@ -234,12 +252,20 @@ unsafe fn ends_label(call: &mut Call) {
 
 unsafe fn executes(call: &mut Call) {
     // SAFETY: see above.
-    let secondaries: &[u64] = unsafe {
-        works(call);
-        call.list(1)
+    let secondaries: &[u64] = unsafe { call.list(1) };
+    let all = || secondaries.iter().filter_map(|&it| with(it, |buffer| buffer.recorded.clone()));
+    let resumes = all().find_map(|it| it.passes).is_some_and(|it| it[0]);
+    // SAFETY: see above.
+    unsafe {
+        command(call, |buffer, _| if resumes { buffer.has_work = true } else { buffer.add_work() })
     };
-    for inner in secondaries.iter().filter_map(|&it| with(it, |buffer| buffer.recorded.clone())) {
+    for inner in all() {
         with(call.word(0), |buffer| {
+            if let Some(passes) = inner.passes {
+                add_passes(buffer, passes);
+                (buffer.is_in_pass, buffer.is_barred) = (passes[1], passes[1]);
+            }
+            buffer.open.awaits_events |= inner.awaits_events;
             buffer.open.counts += inner.counts;
             buffer.open.commands.extend_from_slice(&inner.commands);
             buffer.open.shaders.extend_from_slice(&inner.shaders);

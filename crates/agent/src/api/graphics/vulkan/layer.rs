@@ -11,7 +11,7 @@ use hetscope_trace::layout::Api;
 
 use super::{buffers, chain, creates, destroys, has_succeeded, image, queues, shaders};
 use crate::api::graphics::call::Call;
-use crate::api::graphics::wrap;
+use crate::api::graphics::{opengl, wrap};
 use crate::device::{self, lock};
 use crate::{config, entry};
 
@@ -46,6 +46,8 @@ struct LoaderInfo {
 pub struct Instance {
     finder: Finder,
     pub next: ash::Instance,
+    /// Whether a driver of OpenGL has made it, as Zink does. Its work is on record as OpenGL's.
+    is_drivers: bool,
 }
 
 impl Instance {
@@ -62,6 +64,7 @@ pub struct Device {
     pub instance: Arc<Instance>,
     pub physical: vk::PhysicalDevice,
     pub number: u32,
+    pub is_cpu: bool,
     pub ns_per_tick: f64,
     pub families: Vec<vk::QueueFamilyProperties>,
     pub has_multiview: AtomicBool,
@@ -119,10 +122,16 @@ unsafe extern "C" fn hetscope_negotiate_layer(asked: &mut Negotiation) -> vk::Re
 
 /// # Safety
 /// `name` is a string.
-unsafe fn offer(name: *const c_char, next: impl FnOnce() -> Option<usize>) -> usize {
+unsafe fn offer(
+    name: *const c_char,
+    owner: Option<&Instance>,
+    next: impl FnOnce() -> Option<usize>,
+) -> usize {
     // SAFETY: up to the caller.
     let name = unsafe { CStr::from_ptr(name) }.to_str().unwrap_or_default();
-    match (name, VULKAN.function(name)) {
+    let is_needed = ["vkCreateDevice", "vkDestroyDevice", "vkDestroyInstance"].contains(&name);
+    let is_wrapped = is_needed || !owner.is_some_and(|it| it.is_drivers);
+    match (name, VULKAN.function(name).filter(|_| is_wrapped)) {
         ("vkGetInstanceProcAddr", _) => for_instance as *const () as usize,
         ("vkGetDeviceProcAddr", _) => for_device as *const () as usize,
         // These are told of the next layer by their arguments.
@@ -135,14 +144,18 @@ unsafe fn offer(name: *const c_char, next: impl FnOnce() -> Option<usize>) -> us
 
 unsafe extern "C" fn for_instance(handle: u64, name: *const c_char) -> usize {
     // SAFETY: the arguments are those of `vkGetInstanceProcAddr`.
-    unsafe { offer(name, || Some((known(&INSTANCES, key(handle))?.finder)(handle, name))) }
+    unsafe {
+        let instance = known(&INSTANCES, key(handle));
+        offer(name, instance.as_deref(), || Some((instance.as_ref()?.finder)(handle, name)))
+    }
 }
 
 unsafe extern "C" fn for_device(handle: u64, name: *const c_char) -> usize {
     // SAFETY: the arguments are those of `vkGetDeviceProcAddr`.
     unsafe {
-        let next = known(&DEVICES, key(handle)).map_or(0, |it| (it.finder)(handle, name));
-        if next == 0 { 0 } else { offer(name, || Some(next)) }
+        let Some(device) = known(&DEVICES, key(handle)) else { return 0 };
+        let next = (device.finder)(handle, name);
+        if next == 0 { 0 } else { offer(name, Some(&device.instance), || Some(next)) }
     }
 }
 
@@ -182,7 +195,15 @@ pub unsafe fn creates_instance(call: &mut Call) {
                 |name| finder(handle, name.as_ptr()) as _,
                 vk::Instance::from_raw(handle),
             );
-            lock(&INSTANCES).push((key(handle), Instance { finder, next }.into()));
+            lock(&INSTANCES).push((
+                key(handle),
+                Instance {
+                    finder,
+                    next,
+                    is_drivers: call.is_nested && opengl::is_in_window_call(),
+                }
+                .into(),
+            ));
         }
     }
 }
@@ -223,6 +244,7 @@ pub unsafe fn creates_device(call: &mut Call) {
             instance,
             physical,
             number,
+            is_cpu: bus == CPU_BUS,
             ns_per_tick: about.limits.timestamp_period.into(),
             has_multiview: false.into(),
             pools: Mutex::default(),

@@ -6,6 +6,7 @@ mod image;
 mod layer;
 mod queues;
 mod shaders;
+mod submits;
 
 use ash::vk;
 use hetscope_graphics::Signature;
@@ -32,10 +33,9 @@ pub fn plan(signature: &Signature) -> Plan {
         "GetFenceStatus" => (Role::DEVICE_WAIT, queues::polls_fence),
         "ResetFences" => (Role::DEVICE_CALL, queues::resets_fences),
         "DestroyFence" => (Role::RELEASE, queues::destroys_fence),
-        "WaitSemaphores"
-        | "GetQueryPoolResults"
-        | "GetEventStatus"
-        | "GetSemaphoreCounterValue" => (Role::DEVICE_WAIT, polls),
+        "WaitSemaphores" => (Role::DEVICE_WAIT, queues::waits_for_semaphores),
+        "GetSemaphoreCounterValue" => (Role::DEVICE_WAIT, queues::polls_semaphore),
+        "GetQueryPoolResults" | "GetEventStatus" => (Role::DEVICE_WAIT, polls),
         "QueueBeginDebugUtilsLabel" => (Role::DEVICE_CALL, begins_label),
         "QueueEndDebugUtilsLabel" => (Role::DEVICE_CALL, ends_label),
         "CreateSwapchain" => (Role::CREATE, image::creates_swapchain),

@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use ash::vk::{self, Handle};
 use hetscope_trace::event::Note;
 
-use super::buffers::{self, Recorded, page_size};
+use super::buffers::{Recorded, page_size};
 use super::layer::{Device, device_of};
+use super::submits::Submitted;
 use super::{destroys, has_succeeded, polls, status};
 use crate::api::graphics::call::{Call, slice};
 use crate::api::graphics::work::{Launch, Timed};
@@ -18,10 +19,14 @@ use crate::lane;
 
 /// A program that waits in no way that is seen must not fill the memory.
 const MOST_PENDING: usize = 4096;
+const ALL: usize = usize::MAX;
 
 struct Submission {
     launch: Launch,
     fence: u64,
+    /// The timeline semaphores, with their values, that show its end.
+    signals: Vec<(u64, u64)>,
+    may_await_host: bool,
     /// Those whose times are yet to be read, with their handles.
     buffers: VecDeque<(u64, Arc<Recorded>)>,
     timed: Vec<Timed>,
@@ -61,15 +66,19 @@ fn read(device: &Device, recorded: &Recorded) -> Option<Vec<u64>> {
 impl Queue {
     /// Up to that submission, and there up to so many buffers. A queue ends its work in order.
     fn settle(&mut self, device: &Device, last: usize, count: usize) {
+        // lavapipe waits for its whole queue when a query is read, and that may be waiting for this thread.
+        let mut unfinished = self.pending.iter().skip(last.saturating_add((count == ALL).into()));
+        let could_hang = device.is_cpu && unfinished.any(|it| it.may_await_host);
         for (index, submission) in self.pending.iter_mut().enumerate().take(last.saturating_add(1))
         {
             let all = submission.buffers.len();
             for (_, recorded) in
                 submission.buffers.drain(..if index == last { count.min(all) } else { all })
             {
-                submission
-                    .timed
-                    .extend(recorded.spans.timed(&read(device, &recorded).unwrap_or_default()));
+                match (!could_hang).then(|| read(device, &recorded)).flatten() {
+                    Some(stamps) => submission.timed.extend(recorded.spans.timed(&stamps)),
+                    None => _ = state().missing.buffers.fetch_add(1, Relaxed),
+                }
             }
         }
         let mut left = last.saturating_add(1);
@@ -85,7 +94,7 @@ impl Queues {
         self.0
             .iter_mut()
             .filter(|it| queue.is_none_or(|own| own == it.handle))
-            .for_each(|it| it.settle(device, usize::MAX, 0));
+            .for_each(|it| it.settle(device, ALL, ALL));
     }
 
     pub fn settle_buffer(&mut self, device: &Device, handle: u64) {
@@ -99,14 +108,16 @@ impl Queues {
         }
     }
 
-    fn settle_fences(&mut self, device: &Device, fences: &[u64]) {
+    fn settle_ended(&mut self, device: &Device, has_ended: impl Fn(&Submission) -> bool) {
         for queue in &mut self.0 {
-            if let Some(last) =
-                queue.pending.iter().rposition(|it| it.fence != 0 && fences.contains(&it.fence))
-            {
-                queue.settle(device, last, usize::MAX);
+            if let Some(last) = queue.pending.iter().rposition(&has_ended) {
+                queue.settle(device, last, ALL);
             }
         }
+    }
+
+    fn settle_fences(&mut self, device: &Device, fences: &[u64]) {
+        self.settle_ended(device, |it| it.fence != 0 && fences.contains(&it.fence));
     }
 
     /// Its next run overwrites the times of one that may not have ended. A later fence may show that it has.
@@ -149,37 +160,11 @@ pub unsafe fn finds(call: &mut Call) {
     }
 }
 
-/// Those of a call that submits, with their handles.
-unsafe fn submitted(call: &mut Call) -> Vec<(u64, Arc<Recorded>)> {
-    // SAFETY: as for all shapes.
-    let handles = unsafe {
-        match call.name() {
-            "vkQueueSubmit" => Vec::from_iter(
-                call.list::<vk::SubmitInfo>(1)
-                    .iter()
-                    .flat_map(|it| slice(it.p_command_buffers, it.command_buffer_count))
-                    .copied(),
-            ),
-            _ => call
-                .list::<vk::SubmitInfo2>(1)
-                .iter()
-                .flat_map(|it| slice(it.p_command_buffer_infos, it.command_buffer_info_count))
-                .map(|it| it.command_buffer)
-                .collect(),
-        }
-    };
-    handles
-        .into_iter()
-        .filter_map(|it| {
-            buffers::with(it.as_raw(), |buffer| (it.as_raw(), buffer.recorded.clone()))
-        })
-        .collect()
-}
-
 /// It is pending before it is made, since another thread may wait for its fence.
 unsafe fn begin_submit(call: &mut Call) -> Option<u64> {
     // SAFETY: as for all shapes.
-    let (all, device, handle) = (unsafe { submitted(call) }, device_of(call)?, call.word(0));
+    let Submitted { buffers: all, signals, may_await_host } = unsafe { Submitted::by(call) };
+    let (device, handle) = (device_of(call)?, call.word(0));
     let (mut queues, mut buffers) = (lock(&device.queues), VecDeque::<(u64, Arc<Recorded>)>::new());
     for (buffer, recorded) in all {
         frames::count(recorded.counts);
@@ -193,10 +178,13 @@ unsafe fn begin_submit(call: &mut Call) -> Option<u64> {
     }
     let (number, queue) = queues.0.iter_mut().enumerate().find(|it| it.1.handle == handle)?;
     let launch = Launch::new(call, device.number, number as u64);
-    if queue.pending.len() == MOST_PENDING {
-        queue.pending.pop_front();
+    if queue.pending.len() == MOST_PENDING
+        && let Some(oldest) = queue.pending.pop_front()
+    {
+        state().missing.buffers.fetch_add(oldest.buffers.len() as u64, Relaxed);
     }
-    queue.pending.push_back(Submission { launch, fence: call.word(3), buffers, timed: Vec::new() });
+    let (fence, timed) = (call.word(3), Vec::new());
+    queue.pending.push_back(Submission { launch, fence, signals, may_await_host, buffers, timed });
     Some(launch.id)
 }
 
@@ -206,7 +194,7 @@ pub unsafe fn submits(call: &mut Call) {
         call.record[1] = begin_submit(call).unwrap_or(0);
         // Once it is made, another thread may record its buffers again.
         let kept = std::mem::ManuallyDrop::new(if capture::is_now() {
-            submitted(call)
+            Submitted::by(call).buffers
         } else {
             Vec::new()
         });
@@ -259,6 +247,40 @@ pub unsafe fn polls_fence(call: &mut Call) {
     call.end();
     if let (true, fence) = (has_succeeded(call), call.word(1)) {
         settle_fences(call, &[fence]);
+    }
+}
+
+fn settle_semaphores(call: &mut Call, semaphores: &[vk::Semaphore], values: &[u64]) {
+    let is_reached = |&(own, value): &(u64, u64)| {
+        semaphores.iter().zip(values).any(|(it, &reached)| it.as_raw() == own && reached >= value)
+    };
+    if let Some(device) = device_of(call).filter(|_| has_succeeded(call)) {
+        lock(&device.queues).settle_ended(&device, |it| it.signals.iter().any(is_reached));
+    }
+}
+
+pub unsafe fn waits_for_semaphores(call: &mut Call) {
+    // SAFETY: as for all shapes.
+    unsafe {
+        polls(call);
+        call.end();
+        let &vk::SemaphoreWaitInfo {
+            flags, semaphore_count: count, p_semaphores, p_values, ..
+        } = call.at(1);
+        if count == 1 || !flags.contains(vk::SemaphoreWaitFlags::ANY) {
+            settle_semaphores(call, slice(p_semaphores, count), slice(p_values, count));
+        }
+    }
+}
+
+pub unsafe fn polls_semaphore(call: &mut Call) {
+    // SAFETY: as for all shapes.
+    unsafe {
+        polls(call);
+        call.end();
+        let (semaphore, value) =
+            (vk::Semaphore::from_raw(call.word(1)), call.word(2) as *const u64);
+        settle_semaphores(call, &[semaphore], slice(value, has_succeeded(call).into()));
     }
 }
 
