@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use hetscope_analysis::report::Report;
+use hetscope_analysis::sites::Sites;
 use hetscope_analysis::{Filter, Meter};
 use hetscope_import::{Cache, Opened, Progress};
 use hetscope_trace::manifest::Manifest;
@@ -70,6 +71,24 @@ pub fn locate(path: &Path) -> anyhow::Result<Opened> {
 pub fn open(path: &Path) -> anyhow::Result<(Trace, Opened)> {
     let opened = locate(path)?;
     Ok((Trace { folder: path.into(), ..Trace::open(&opened.folder)? }, opened))
+}
+
+/// Names the trace's sites, aligns its hosts' clocks if times matter, and warns of damage.
+pub fn prepare(folder: &Path, needs_times: bool) -> anyhow::Result<(Trace, Sites, Opened)> {
+    let (mut trace, files) = open(folder)?;
+    let sites = Sites::name(&mut trace);
+    if needs_times {
+        with_bar(|bar| hetscope_analysis::align(&mut trace, &sites, bar))?;
+    }
+    let warnings = trace
+        .warnings
+        .iter()
+        .map(ToString::to_string)
+        .chain(trace.loss.any().map(|it| it.to_string()));
+    warnings
+        .chain(sites.warnings.iter().cloned())
+        .for_each(|warning| crate::output::warn(&warning));
+    Ok((trace, sites, files))
 }
 
 pub fn analyse(path: &Path, filter: &Filter) -> anyhow::Result<Report> {

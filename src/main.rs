@@ -15,6 +15,7 @@ mod libraries;
 mod output;
 mod power;
 mod presentation;
+mod query;
 mod record;
 mod report;
 mod selection;
@@ -43,6 +44,7 @@ enum Command {
     Report(report::Arguments),
     View(view::Arguments),
     Diff(diff::Arguments),
+    Query(query::Arguments),
     Export(export::Arguments),
     Kernel(Box<kernel::Arguments>),
     Counters(Box<counters::Arguments>),
@@ -81,6 +83,7 @@ fn run() -> anyhow::Result<ExitCode> {
         Command::Report(arguments) => report::run(arguments),
         Command::View(arguments) => view::run(arguments),
         Command::Diff(arguments) => diff::run(&arguments),
+        Command::Query(arguments) => query::run(arguments),
         Command::Export(arguments) => export::run(arguments),
         Command::Kernel(arguments) => kernel::run(&arguments),
         Command::CompileShader => Ok(hetscope_kernel::serve_shader().map(|()| ExitCode::SUCCESS)?),

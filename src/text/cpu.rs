@@ -35,12 +35,13 @@ pub fn top_functions(page: &mut Page, report: &Report) {
 
 pub fn profile(page: &mut Page, report: &Report) {
     let Some(cpu) = &report.cpu else { return };
-    if report.samples > 0 {
+    let samples: u64 = cpu.threads.iter().map(|it| it.samples).sum();
+    if samples > 0 {
         page.heading(&format!(
             "CPU time, {}{}, from {} at {} Hz",
             duration(cpu.total_ns),
             if cpu.has_kernel { "" } else { " outside the kernel" },
-            super::counted(report.samples as usize, "sample", "samples"),
+            super::counted(samples as usize, "sample", "samples"),
             cpu.rate_hz
         ));
         function_table(page, cpu, usize::MAX);

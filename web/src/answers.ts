@@ -285,6 +285,14 @@ export interface Details extends Position {
   full_name: string | null;
 }
 
+export interface Rows {
+  columns: string[];
+  rows: (number | string | null)[][];
+  is_cut: boolean;
+  duration_ns: number;
+  warnings: string[];
+}
+
 export interface Routes {
   status: Status[];
   layout: Layout;
@@ -306,6 +314,7 @@ export interface Routes {
   heat: Heat;
   call: Details | null;
   find: Position | null;
+  tables: { name: string; about: string; columns: string[] }[];
 }
 
 export type Question = Record<string, string | number | boolean | undefined>;

@@ -1,8 +1,8 @@
-// Asks the server, or the single file's own data. No request stays open: long work is polled.
+// Asks the server, or the single file's own data. Long work is polled.
 
 import { signal } from "@preact/signals";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Progress, Question, Routes, Status } from "./answers";
+import type { Progress, Question, Routes, Rows, Status } from "./answers";
 import { embedded } from "./embedded";
 
 const POLL_MS = 200;
@@ -10,17 +10,30 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
 
 type Reply<T> = { value: T } | { progress: Progress };
 
-export async function ask<R extends keyof Routes>(route: R, question: Question): Promise<Reply<Routes[R]>> {
-  if (embedded) return { value: embedded.answer(route, question) as Routes[R] };
+async function request(route: string, question: Question, options: RequestInit = {}): Promise<Response> {
   const given = Object.entries(question).filter(([, value]) => value !== undefined);
   const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
   const headers = { Authorization: `Bearer ${token}` };
-  const response = await fetch(`api/page/${route}?${query}`, { headers }).catch(() => {
+  const response = await fetch(`api/page/${route}?${query}`, { headers, ...options }).catch(() => {
     throw new Error("The server does not answer. Start `hetscope view` again, and open its new address.");
   });
   if (!response.ok) throw new Error(await response.text());
+  return response;
+}
+
+export async function ask<R extends keyof Routes>(route: R, question: Question): Promise<Reply<Routes[R]>> {
+  if (embedded) return { value: embedded.answer(route, question) as Routes[R] };
+  const response = await request(route, question);
   const body: unknown = await response.json();
   return response.status === 202 ? { progress: body as Progress } : { value: body as Routes[R] };
+}
+
+/** The one request that stays open. The server gives up the query when it is aborted. */
+export async function runSql(trace: number, body: string, signal: AbortSignal): Promise<Rows> {
+  const response = await request("sql", { trace }, { method: "POST", body, signal });
+  const reply = (await response.json()) as Rows | { problem: string };
+  if ("problem" in reply) throw new Error(reply.problem);
+  return reply;
 }
 
 /** The latest failure, which the page shows until something succeeds. */

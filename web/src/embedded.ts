@@ -85,6 +85,8 @@ function answer(data: Data, route: keyof Routes, question: Question): Routes[key
       return new Map(Object.entries(trace.sources)).get(String(question.file)) ?? NO_SOURCE;
     case "frame":
       return trace.chosen_frames.find((it) => it.frame === Number(question.frame)) ?? null;
+    case "tables":
+      return [];
     case "tile":
       return tile;
     case "heat":

@@ -2,6 +2,7 @@
 
 import type { JSX } from "preact";
 import { type Layout, hasCalls } from "./answers";
+import { embedded } from "./embedded";
 import { ComparePage } from "./pages/compare";
 import { CpuPage } from "./pages/cpu";
 import { DevicesPage } from "./pages/devices";
@@ -12,6 +13,7 @@ import { MessagesPage } from "./pages/messages";
 import { OverviewPage } from "./pages/overview";
 import { PowerPage } from "./pages/power";
 import { SourcePage } from "./pages/source";
+import { SqlPage } from "./pages/sql";
 import { FunctionsPage, SitesPage } from "./pages/tables";
 import { TimelinePage } from "./pages/timeline";
 
@@ -55,5 +57,6 @@ export const ROUTES: [Route, ...Route[]] = [
   },
   { name: "power", title: "Power", Page: PowerPage, applies: (layout) => layout.counters.some((it) => it.is_sensor) },
   { name: "source", title: "Source", Page: SourcePage },
+  { name: "sql", title: "SQL", Page: SqlPage, applies: () => !embedded },
   { name: "compare", title: "Compare", Page: ComparePage, applies: (_, traces) => traces === 2 },
 ];

@@ -3,6 +3,7 @@
 mod bench;
 mod dist;
 mod packages;
+mod python;
 mod test;
 mod web;
 

@@ -60,6 +60,10 @@ const PACKAGES: &[&str] = &[
     "pajeng",
     "eztrace",
     "gdb",
+    "linux-perf",
+    "golang-1.19-go",
+    "default-jre-headless",
+    "procps",
 ];
 
 const STEPS: [&[&str]; 3] = [
@@ -71,7 +75,7 @@ const STEPS: [&[&str]; 3] = [
 pub fn run() -> anyhow::Result<()> {
     crate::packages::install(PACKAGES)?;
     crate::output(&mut cuda_double("headers"))?;
-    lint_python()?;
+    crate::python::check()?;
     crate::web::install()?;
     crate::web::check()?;
     // A minimal toolchain lacks the linters.
@@ -87,26 +91,7 @@ pub fn run() -> anyhow::Result<()> {
     crate::web::test()
 }
 
-/// The tests have a few programs in Python.
-fn lint_python() -> anyhow::Result<()> {
-    let folder = scratch().join("ruff");
-    if !folder.join("bin/ruff").exists() {
-        let mut pip = std::process::Command::new("python3");
-        crate::output(
-            pip.args(["-m", "pip", "install", "--quiet", "ruff==0.14.0", "--target"]).arg(&folder),
-        )?;
-    }
-    let mut ruff = std::process::Command::new(folder.join("bin/ruff"));
-    let status = ruff
-        .args(["check", "--no-cache"])
-        .arg(crate::root())
-        .status()
-        .context("cannot start ruff")?;
-    ensure!(status.success(), "`ruff check` failed");
-    Ok(())
-}
-
-fn scratch() -> std::path::PathBuf {
+pub fn scratch() -> std::path::PathBuf {
     crate::root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into())).join("tmp")
 }
 

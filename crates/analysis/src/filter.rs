@@ -39,16 +39,16 @@ impl Filter {
         self.threads.is_empty() || self.threads.iter().any(|range| range.contains(&thread))
     }
 
-    pub(crate) fn has(&self, who: Who) -> bool {
+    pub fn has(&self, who: Who) -> bool {
         self.has_rank(who.rank) && self.has_thread(who.thread)
     }
 
-    pub(crate) fn has_name(&self, name: &str) -> bool {
+    pub fn has_name(&self, name: &str) -> bool {
         let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
         self.names.is_empty() || self.names.iter().any(|it| it.matches_with(name, options))
     }
 
-    pub(crate) fn time(&self) -> Range<u64> {
+    pub fn time(&self) -> Range<u64> {
         self.window.clone().unwrap_or(0..u64::MAX)
     }
 }

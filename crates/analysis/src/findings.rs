@@ -21,7 +21,7 @@ const WORTHWHILE_NS: u64 = 2_000_000;
 /// With less waiting than this, in percent, a run that has no findings is balanced.
 const BALANCED_PERCENT: u64 = 15;
 
-fn kind(tie: Tie) -> WaitKind {
+pub fn kind(tie: Tie) -> WaitKind {
     match tie {
         Tie::Sender => WaitKind::LateSender,
         Tie::Receiver => WaitKind::LateReceiver,

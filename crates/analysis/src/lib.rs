@@ -8,7 +8,7 @@ mod causes;
 mod cautions;
 mod clocks;
 pub mod cpu;
-mod device;
+pub mod device;
 pub mod diff;
 mod efficiency;
 mod energy;
@@ -22,8 +22,9 @@ mod gaps;
 mod graph;
 mod histogram;
 pub mod layout;
+pub mod ledger;
 mod path;
-mod points;
+pub mod points;
 mod prefetch;
 mod profile;
 mod replay;
@@ -31,7 +32,7 @@ pub mod report;
 mod scan;
 mod sets;
 pub mod sites;
-mod spool;
+pub mod spool;
 mod stuck;
 mod traffic;
 pub mod trail;
@@ -51,6 +52,7 @@ pub use crate::filter::{Filter, Pattern};
 use crate::gaps::Gaps;
 use crate::graph::{Correction, Graph};
 use crate::layout::Layout;
+use crate::ledger::Ledger;
 use crate::report::{HostClock, Report, RunState};
 use crate::scan::{Channels, Context, Scanned, Totals};
 use crate::sites::Sites;
@@ -96,7 +98,7 @@ pub fn survey(
     trail: Option<&mut Trail>,
     meter: &dyn Meter,
 ) -> (Report, Alignment) {
-    let (report, corrections) = read(trace, sites, filter, trail, meter, true);
+    let (report, corrections) = read(trace, sites, filter, (trail, None), meter, true);
     (
         Report { clocks: host_clocks(&trace.processes, &corrections), ..report },
         Alignment(corrections),
@@ -105,7 +107,14 @@ pub fn survey(
 
 /// Another report on a trace whose clocks are aligned.
 pub fn restrict(trace: &Trace, sites: &Sites, filter: &Filter, meter: &dyn Meter) -> Report {
-    read(trace, sites, filter, None, meter, false).0
+    read(trace, sites, filter, (None, None), meter, false).0
+}
+
+/// Each message and wait of a trace whose clocks are aligned.
+pub fn itemise(trace: &Trace, sites: &Sites) -> Ledger {
+    let ledger = Ledger::new(&Layout::new(&trace.processes));
+    read(trace, sites, &Filter::default(), (None, Some(&ledger)), &(), false);
+    ledger
 }
 
 /// What puts all processes on one clock.
@@ -131,7 +140,7 @@ fn read(
     trace: &Trace,
     sites: &Sites,
     filter: &Filter,
-    trail: Option<&mut Trail>,
+    (trail, ledger): (Option<&mut Trail>, Option<&Ledger>),
     meter: &dyn Meter,
     may_align: bool,
 ) -> (Report, Vec<Correction>) {
@@ -142,7 +151,7 @@ fn read(
     meter.begin("reading", trace.processes.iter().map(Process::event_bytes).sum());
     let channels = &Channels::default();
     let (spool, totals) = (Spool::default(), Mutex::new(Totals::default()));
-    let context = Context { layout, sites, selection, spool: &spool, channels };
+    let context = Context { layout, sites, selection, spool: &spool, channels, ledger };
     let indices = (0..trace.processes.len() as u32).into_par_iter();
     let mut scanned: Vec<Scanned> =
         indices.map(|index| scan::process(trace, &context, index, &totals, progress)).collect();
@@ -172,7 +181,7 @@ fn read(
     }
     causes::connect_processes(&mut graph, layout);
 
-    let context = Context { layout, sites, selection, spool: &graph.spool, channels };
+    let context = Context { layout, sites, selection, spool: &graph.spool, channels, ledger };
     let efficiency = efficiency::of_longest_job(
         layout,
         &Vec::from_iter(scanned.iter().map(|process| process.time)),
@@ -187,6 +196,7 @@ fn read(
         trail,
         progress,
     );
+    ledger.zip(graph.spool.error()).into_iter().for_each(|(ledger, cause)| ledger.fail(cause));
     let causes = if graph.spool.error().is_some() { Causes::default() } else { causes };
     let lasts: Vec<_> =
         scanned.iter_mut().flat_map(|process| std::mem::take(&mut process.lasts)).collect();
@@ -247,7 +257,7 @@ fn read(
         calls: functions.iter().fold(0, |sum, row| row.times.calls.saturating_add(sum)),
         lost_events: trace.loss.events,
         paused_ns: gaps.paused_ns,
-        samples: cpu.count,
+        samples: if is_imported { cpu.count_of_all_events } else { cpu.count },
         verdict: stuck.as_ref().and_then(|stuck| stuck::sentence(&stuck.deadlock)).or_else(|| {
             // A run that was cut short, has gaps or draws frames is not declared balanced.
             let is_whole = stuck.is_none() && missing_ranks.is_empty() && frames.is_none();

@@ -1,4 +1,4 @@
-//! Reads the points of a monitor's tracks.
+//! Reads the points of a monitor's or a process's tracks.
 
 use std::ops::Range;
 

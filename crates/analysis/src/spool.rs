@@ -33,8 +33,12 @@ impl Spool {
         self.error.get()
     }
 
+    pub(crate) fn fail(&self, error: io::Error) {
+        let _ = self.error.set(error);
+    }
+
     fn with_file(&self, work: impl FnOnce(&File) -> io::Result<()>) -> bool {
-        let fail = |error| _ = self.error.set(error);
+        let fail = |error| self.fail(error);
         let file = self.file.get_or_init(|| tempfile::tempfile().map_err(fail).ok());
         self.error().is_none() && file.as_ref().is_some_and(|file| work(file).map_err(fail).is_ok())
     }

@@ -13,6 +13,7 @@ use crate::graph::listener::{Cause, Listener, Moment, Tie};
 use crate::graph::sweep::{self, RUN_AHEAD};
 use crate::graph::{Graph, Link, SHORTEST_WAIT_NS, Step, Track, Work};
 use crate::layout::{Layout, TrackIndex};
+use crate::ledger::{Ledger, Waited};
 use crate::prefetch::{prefetch, prefetch_all};
 use crate::scan::Context;
 use crate::sites::SiteIndex;
@@ -195,6 +196,7 @@ pub struct Waits<'a> {
     /// Messages that the clocks show arriving before they were sent.
     pub reversed: u64,
     pub trail: Option<&'a mut Trail>,
+    ledger: Option<&'a Ledger>,
 }
 
 fn shared_sites(graph: &Graph, sites: usize) -> Vec<bool> {
@@ -231,6 +233,7 @@ impl<'a> Waits<'a> {
             edges: Stream::default(),
             reversed: 0,
             trail,
+            ledger: context.ledger,
         };
         sweep::run(graph, context.layout, &mut waits, progress);
         (0..graph.tracks.len() as TrackIndex).for_each(|track| waits.add_up(track));
@@ -354,6 +357,18 @@ impl<'a> Waits<'a> {
     fn add_up(&mut self, track: TrackIndex) {
         for wait in self.pasts[track as usize].recent.drain(..) {
             let Wait { start, end, site, tie, origin, .. } = wait;
+            if let Some(ledger) = self.ledger {
+                ledger.add_wait(
+                    track,
+                    Waited {
+                        kind: crate::findings::kind(tie),
+                        site,
+                        start,
+                        end,
+                        cause: wait.cause,
+                    },
+                );
+            }
             let blamed = self.blamed.entry(origin).or_default();
             *blamed = blamed.saturating_add(end - start);
             let own = &mut self.tracks[track as usize];
@@ -415,6 +430,9 @@ impl Listener for Waits<'_> {
         self.reversed += u64::from(sent.time > received.time);
         if let Some(trail) = &mut self.trail {
             trail.add_message(sent, received);
+        }
+        if let Some(ledger) = self.ledger {
+            ledger.add_arrival(sent.track, sent.time, (received.track, received.time));
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::{BufRead, ErrorKind, IsTerminal, Read, Write};
-use std::path::PathBuf;
 
 use rustyline::error::ReadlineError;
 use rustyline::history::DefaultHistory;
@@ -44,12 +43,6 @@ impl rustyline::highlight::Highlighter for Helper {}
 impl rustyline::validate::Validator for Helper {}
 impl rustyline::Helper for Helper {}
 
-fn history_path() -> Option<PathBuf> {
-    let own = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
-    let folder = own.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("hetscope");
-    std::fs::create_dir_all(&folder).ok().map(|()| folder.join("debug-history"))
-}
-
 struct Terminal {
     console: Console,
     has_failed: bool,
@@ -85,7 +78,8 @@ impl Terminal {
             .map_err(failed)?;
         editor.set_helper(Some(Helper));
         // With a home that cannot be written, the history lasts as long as this run.
-        let history = history_path().inspect(|it| _ = editor.load_history(it));
+        let history =
+            hetscope_trace::cache::history("debug").inspect(|it| _ = editor.load_history(it));
         while !self.console.has_quit {
             match editor.readline(PROMPT) {
                 Ok(line) => {

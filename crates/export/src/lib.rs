@@ -1,11 +1,18 @@
 //! Writes traces in other tools' formats, as `docs/exporting.md` describes.
 //!
-//! Each format takes the same stream of events in the order of time, and holds a chunk for each track.
+//! Timelines take one stream of events in the order of time, and hold a chunk for each track.
+//! CSV and Parquet take the tables' rows.
 
+pub mod chrome;
 mod messages;
 pub mod otf2;
 pub mod paje;
+pub mod parquet;
+pub mod perfetto;
+pub mod pprof;
+pub mod rows;
 mod stream;
+mod timeline;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,6 +24,8 @@ use hetscope_trace::read::Process;
 pub enum ExportError {
     #[error("cannot write {path}: {cause}; name another place with -o")]
     Write { path: PathBuf, cause: io::Error },
+    #[error("{path} is no part of an earlier export; name another folder with -o")]
+    InTheWay { path: PathBuf },
     #[error("a job has {ranks} ranks, and OTF2's groups hold at most {limit}")]
     TooManyRanks { ranks: u64, limit: u64 },
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 use hetscope_analysis::Meter;
 use hetscope_analysis::sites::{SiteIndex, Sites};
+use hetscope_tables::{Arguments, Value};
 use hetscope_trace::Warning;
 use hetscope_trace::definition::SiteId;
 use hetscope_trace::event::{Call, Note, Outcome, Point};
@@ -16,16 +17,33 @@ use crate::messages::{Exchange, Requests};
 
 pub enum Event<'a> {
     Enter(SiteIndex, &'a Entered),
-    Leave(SiteIndex),
+    /// With the arguments as they are at its end.
+    Leave(SiteIndex, &'a Entered),
     Exchange(Exchange),
     Point(Point),
 }
 
+#[derive(Clone, Copy)]
 pub struct Entered {
     pub id: SiteId,
     pub arguments: [u64; MAX_ARGUMENTS],
     /// For a run of polls, their number and the time in them.
     pub polls: Option<(u64, u64)>,
+}
+
+impl Entered {
+    /// A run of polls has its number and time in place of arguments.
+    pub fn named<'a>(
+        &self,
+        names: &'a Arguments,
+        site: SiteIndex,
+    ) -> impl Iterator<Item = (&'a str, Value<'static>)> {
+        let sums = self
+            .polls
+            .into_iter()
+            .flat_map(|(count, ns)| [("calls", count.into()), ("busy_ns", ns.into())]);
+        names.named(site, if self.polls.is_some() { &[] } else { &self.arguments }).chain(sums)
+    }
 }
 
 /// What an export has had to leave out.
@@ -227,7 +245,7 @@ pub fn merge<E>(
                             show(index, time, Event::Exchange(exchange))
                         })?;
                         if is_end {
-                            show(index, time, Event::Leave(open.pop().unwrap_or(own)))?;
+                            show(index, time, Event::Leave(open.pop().unwrap_or(own), entered))?;
                             queue.ended.pop_front();
                         }
                     }

@@ -12,7 +12,7 @@ pub enum ImportError {
     #[error(
         "{path} is not a trace that hetscope reads; give the folder that `hetscope record` wrote, \
          OTF2, Chrome or PyTorch JSON (also with gzip), Nsight Systems' SQLite export, rocprofv3's CSV \
-         or rocpd database, PresentMon's CSV, or a folder of such files"
+         or rocpd database, PresentMon's CSV, perf.data, or a folder of such files"
     )]
     Unknown { path: PathBuf },
     #[error(
@@ -22,8 +22,12 @@ pub enum ImportError {
     NsightReport { path: PathBuf },
     #[error("{path} cannot be read as OTF2: {cause}")]
     Archive { path: PathBuf, cause: String },
-    #[error("{path} is a compressed database; unpack it with gunzip")]
-    PackedDatabase { path: PathBuf },
+    #[error("{path} is compressed; unpack it with gunzip")]
+    Packed { path: PathBuf },
+    #[error("{path} is from perf on a big-endian machine, which hetscope cannot read")]
+    BigEndian { path: PathBuf },
+    #[error("{path} holds no samples{}", sentences(.notices))]
+    NoSamples { path: PathBuf, notices: Vec<String> },
     #[error("{path} is a pipe or a device; save the trace to a file and give that")]
     NotAFile { path: PathBuf },
     #[error("{path} is a database that cannot be read ({cause}); export or copy it again")]

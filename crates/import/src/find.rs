@@ -11,7 +11,7 @@ use crate::database::{self, Database};
 use crate::error::{ImportError, Result};
 use crate::model::Model;
 use crate::rocprof::{rocpd, tables};
-use crate::{Progress, chrome, nsys, presentmon, stream};
+use crate::{Progress, chrome, nsys, otf2, perf, presentmon, stream};
 
 const MAX_FILES: usize = 1 << 16;
 /// rocprofv3 writes `FOLDER/HOST/FILE`, and with several passes `FOLDER/PASS/HOST/FILE`.
@@ -26,7 +26,10 @@ enum Format {
     Nsight,
     Chrome,
     PresentMon,
+    Perf,
 }
+
+type Converter = fn(&[PathBuf], &Path, &dyn Progress) -> Result<()>;
 
 pub struct Inputs {
     format: Format,
@@ -40,9 +43,13 @@ fn recognise(path: &Path, is_named: bool) -> Result<Format> {
     let ((head, stream), path) = (stream::head(path)?, PathBuf::from(path));
     match &head[..] {
         _ if head.starts_with(hetscope_otf2::MAGIC) => Ok(Format::Otf2),
-        _ if head.starts_with(database::MAGIC) && stream.is_packed => {
-            Err(ImportError::PackedDatabase { path })
+        _ if [database::MAGIC, perf::MAGIC].iter().any(|it| head.starts_with(it))
+            && stream.is_packed =>
+        {
+            Err(ImportError::Packed { path })
         }
+        _ if head.starts_with(perf::MAGIC) => Ok(Format::Perf),
+        _ if head.starts_with(perf::BIG_ENDIAN_MAGIC) => Err(ImportError::BigEndian { path }),
         _ if head.starts_with(database::MAGIC) => {
             let format = |table| match nsys::has_table(table) {
                 true => Some(Format::Nsight),
@@ -150,9 +157,13 @@ impl Inputs {
         Err(refusal.unwrap_or(ImportError::Unknown { path: top.into() }))
     }
 
-    /// The anchors, if it is OTF2.
-    pub fn archives(&self) -> Option<&[PathBuf]> {
-        (self.format == Format::Otf2).then_some(&self.files)
+    /// For a format that needs no model.
+    pub fn direct_way(&self) -> Option<Converter> {
+        match self.format {
+            Format::Otf2 => Some(otf2::convert),
+            Format::Perf => Some(perf::convert),
+            _ => None,
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -171,7 +182,7 @@ impl Inputs {
             ));
         }
         let read = match self.format {
-            Format::Otf2 => return Ok(()),
+            Format::Otf2 | Format::Perf => return Ok(()),
             Format::Chrome => chrome::read,
             Format::Nsight => nsys::read,
             Format::PresentMon => presentmon::read,

@@ -2,7 +2,7 @@
 //!
 //! A format's reader adds spans in any order to a `Model`, which sorts them on disk. One writer
 //! then makes an ordinary trace of them. A new format is a reader and a variant of `Format`.
-//! OTF2 is sorted already and has messages, so it goes straight to the trace.
+//! OTF2 is sorted already and has messages, and perf has only samples, so both go straight to the trace.
 
 mod cache;
 mod chrome;
@@ -12,6 +12,7 @@ mod find;
 mod model;
 mod nsys;
 mod otf2;
+mod perf;
 mod presentmon;
 mod rocprof;
 mod stream;
@@ -44,8 +45,8 @@ pub fn open(path: &Path, cache: &Cache, progress: &dyn Progress) -> Result<Opene
         return Ok(Opened { folder: path.into(), _hold: None });
     };
     let convert = |folder: &Path| {
-        if let Some(anchors) = inputs.archives() {
-            return otf2::convert(anchors, folder, progress);
+        if let Some(convert) = inputs.direct_way() {
+            return convert(&inputs.files, folder, progress);
         }
         let mut model = Model::new(folder);
         progress.begin("importing", inputs.bytes());

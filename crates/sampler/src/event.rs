@@ -61,6 +61,11 @@ const ALIASES: [(&str, Event); 8] = [
 ];
 
 impl Event {
+    /// One with a name, by its type and number in `perf_event_open`.
+    pub fn from_perf(kind: u32, config: u64) -> Option<Event> {
+        NAMES.iter().chain(&ALIASES).map(|it| it.1).find(|&it| it == Event { kind, config })
+    }
+
     /// It is always sampled.
     pub(crate) const CLOCK: Event = software(PERF_COUNT_SW_CPU_CLOCK);
     pub(crate) const NOTHING: Event = software(PERF_COUNT_SW_DUMMY);

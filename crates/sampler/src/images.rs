@@ -14,6 +14,7 @@ use object::{Endianness, Object, ObjectSegment};
 use rustc_hash::FxHashMap;
 
 use crate::procfs;
+use crate::recorded::Finder;
 use crate::space::Mapped;
 use crate::unwind::Tables;
 
@@ -29,6 +30,8 @@ pub struct Images {
     held: usize,
     since: SystemTime,
     round: u64,
+    /// For a recording, whose files may be others by now.
+    pub finder: Option<Finder>,
 }
 
 struct Image {
@@ -96,6 +99,7 @@ impl Default for Images {
             held: 0,
             since: SystemTime::now(),
             round: 0,
+            finder: None,
         }
     }
 }
@@ -154,7 +158,12 @@ impl Images {
         let code = code.get_or_insert_with(|| {
             self.modules += 1;
             let module = ModuleId(self.modules);
-            let file = held.take().or_else(|| open(path, *inode, pid, self.since));
+            let file = match &mut self.finder {
+                Some(finder) => {
+                    finder(path).into_iter().find(|(file, id)| has_id(file, id)).map(|it| it.0)
+                }
+                None => held.take().or_else(|| open(path, *inode, pid, self.since)),
+            };
             let known = file.as_ref().and_then(version);
             let bytes = match &file {
                 Some(file) => map(file),
@@ -201,6 +210,15 @@ fn describe(bytes: &[u8]) -> Option<(Vec<u8>, Vec<[u64; 3]>)> {
         [offset, size, segment.address()]
     });
     Some((elf.build_id().ok().flatten().unwrap_or_default().into(), segments.collect()))
+}
+
+/// perf may pad an id with zeros, or cut it short. Any file has the empty one.
+fn has_id(file: &File, id: &[u8]) -> bool {
+    let padded =
+        |id: &[u8]| -> [u8; 20] { std::array::from_fn(|at| id.get(at).copied().unwrap_or(0)) };
+    map(file)
+        .and_then(|bytes| describe(&bytes))
+        .is_some_and(|own| id.is_empty() || padded(&own.0) == padded(id))
 }
 
 /// The process may be in a container or gone, and the file deleted or rebuilt.

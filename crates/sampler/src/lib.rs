@@ -10,6 +10,7 @@ mod event;
 mod images;
 mod perf;
 mod procfs;
+pub mod recorded;
 mod space;
 mod timer;
 mod unwind;

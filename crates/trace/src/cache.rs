@@ -1,4 +1,4 @@
-//! The user's folder for files that hetscope can make again.
+//! The user's folders for files that hetscope can make again, or do without.
 
 use std::env;
 use std::path::{self, PathBuf};
@@ -16,4 +16,12 @@ pub fn chosen() -> Option<PathBuf> {
 pub fn folder() -> Option<PathBuf> {
     let shared = || named("XDG_CACHE_HOME").or_else(|| Some(named("HOME")?.join(".cache")));
     chosen().or_else(|| Some(shared()?.join("hetscope")))
+}
+
+/// The file for what has been typed at a command's prompt.
+pub fn history(command: &str) -> Option<PathBuf> {
+    let folder = named("XDG_STATE_HOME")
+        .or_else(|| Some(named("HOME")?.join(".local/state")))?
+        .join("hetscope");
+    std::fs::create_dir_all(&folder).ok().map(|()| folder.join(format!("{command}-history")))
 }

@@ -7,7 +7,7 @@ use axum::Router;
 use axum::extract::{Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get};
+use axum::routing::{MethodRouter, get, post};
 use serde::{Deserialize, Serialize};
 
 use crate::extras::{Extras, Reports};
@@ -16,7 +16,7 @@ use crate::kernels::Kernels;
 use crate::layout::Layout;
 use crate::session::{Session, WHOLE_RUN};
 use crate::timeline::{Position, Rows, Screen, Search};
-use crate::{answers, frames, matrix, source};
+use crate::{answers, frames, matrix, query, source};
 
 type Sessions = Arc<[Arc<Session>]>;
 
@@ -145,6 +145,8 @@ pub fn routes(sessions: Vec<Arc<Session>>) -> Router {
         .route("/page/frame", on_one(|s, q| json(&frames::one(s, &*s.report(WHOLE_RUN)?, q.frame))))
         .route("/page/matrix", on_one(|s, q| json(&matrix::of(&s.excerpt(q.window()?)?.messages))))
         .route("/page/source", on_one(source_file))
+        .route("/page/tables", on_all(|_: &Sessions, _| json(&query::schema())))
+        .route("/page/sql", post(sql))
         .route("/page/diff", on_all(diff))
         .route("/page/tile", on_one(tile))
         .route("/page/heat", on_one(heat))
@@ -166,6 +168,24 @@ pub fn extra_routes(extras: Extras) -> Router {
             "/page/reports",
             on_all(|all: &Arc<Reports>, _| json(&**all)).with_state(Arc::new(reports)),
         )
+}
+
+async fn sql(
+    State(sessions): State<Sessions>,
+    Query(question): Query<Question>,
+    text: String,
+) -> Response {
+    let Some(session) = sessions.get(question.trace).cloned() else {
+        return Refusal::Missing("no such trace").into_response();
+    };
+    let interest = query::Interest::default();
+    let cancel = interest.0.clone();
+    let work = move || query::run(&session.tables()?, &text, cancel).map_err(|it| it.to_string());
+    match tokio::task::spawn_blocking(work).await {
+        Ok(Ok(rows)) => json(&rows).into_response(),
+        Ok(Err(problem)) => json(&serde_json::json!({"problem": problem})).into_response(),
+        Err(cause) => (StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()).into_response(),
+    }
 }
 
 fn first_page(session: &Session, question: &Question) -> Reply {

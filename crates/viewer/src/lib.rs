@@ -13,6 +13,7 @@ mod kernels;
 mod layout;
 mod matrix;
 mod page;
+mod query;
 mod server;
 mod session;
 mod single;

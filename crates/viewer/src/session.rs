@@ -12,6 +12,7 @@ use hetscope_analysis::report::Report;
 use hetscope_analysis::sites::Sites;
 use hetscope_analysis::trail::Trail;
 use hetscope_analysis::{Filter, Meter};
+use hetscope_tables::Tables;
 use hetscope_trace::read::Trace;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -52,6 +53,7 @@ pub struct Session {
     gauge: Gauge,
     excerpts: Jobs<Excerpt>,
     reports: Jobs<Report>,
+    tables: OnceLock<Result<Arc<Tables>, String>>,
 }
 
 #[derive(Serialize)]
@@ -85,6 +87,7 @@ impl Session {
             gauge: Gauge::default(),
             excerpts: Jobs::default(),
             reports: Jobs::default(),
+            tables: OnceLock::new(),
         })
     }
 
@@ -97,6 +100,17 @@ impl Session {
         let trail = self.survey.get().map(|(_, trail)| trail);
         let Session { sites, tracks, index, lanes, .. } = self;
         Timeline { trace, sites, tracks, index, lanes, trail }
+    }
+
+    /// They have a reader of their own, so that a long query holds up nothing else.
+    pub fn tables(&self) -> Result<Arc<Tables>, String> {
+        let open = || {
+            let mut trace = Trace::open(&self.folder).map_err(|it| it.to_string())?;
+            let sites = Sites::name(&mut trace);
+            hetscope_analysis::align(&mut trace, &sites, &());
+            Ok(Tables::new(trace, sites).into())
+        };
+        self.tables.get_or_init(open).clone()
     }
 
     pub fn status(&self) -> Status {

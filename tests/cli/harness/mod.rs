@@ -7,6 +7,7 @@ mod rocm;
 mod run;
 mod samples;
 mod simulator;
+pub mod tables;
 
 use std::fs;
 use std::path::{Path, PathBuf};

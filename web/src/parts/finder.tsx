@@ -7,7 +7,8 @@ export function Finder({ onEnter }: { onEnter?: (backwards: boolean) => void }):
   const input = useRef<HTMLInputElement>(null);
   useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent) => {
-      if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+      if (event.key !== "/" || event.target instanceof HTMLInputElement || event.target instanceof HTMLTextAreaElement)
+        return;
       event.preventDefault();
       input.current?.focus();
       input.current?.select();

@@ -15,6 +15,7 @@ mod sampling;
 mod simulator;
 mod startup;
 mod table;
+mod tables;
 mod threads;
 mod tool;
 mod viewer;
@@ -41,6 +42,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("report", reading::report),
     ("analysis", analysis::ranks),
     ("viewer", viewer::timeline),
+    ("query", tables::query),
     ("import", import::pytorch),
     ("kernel", kernel::disassembly),
     ("sim", simulator::product),

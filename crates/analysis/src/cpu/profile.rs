@@ -27,6 +27,7 @@ pub struct Profile<'a> {
     threads: Vec<CpuThread>,
     /// Of the clock.
     pub count: u64,
+    pub count_of_all_events: u64,
     pub damage: Vec<Warning>,
 }
 
@@ -47,7 +48,16 @@ impl<'a> Profile<'a> {
         let empty = || {
             let (threads, damage) = Default::default();
             let weights = vec![FxHashMap::default(); samples.events.len()];
-            Profile { samples, trace, filter, weights, threads, count: 0, damage }
+            Profile {
+                samples,
+                trace,
+                filter,
+                weights,
+                threads,
+                count: 0,
+                count_of_all_events: 0,
+                damage,
+            }
         };
         let all = Mutex::new(empty());
         (0..trace.monitors.len()).into_par_iter().for_each(|monitor| {
@@ -64,6 +74,7 @@ impl<'a> Profile<'a> {
         }
         self.threads.extend(other.threads);
         self.count += other.count;
+        self.count_of_all_events += other.count_of_all_events;
         self.damage.extend(other.damage);
     }
 
@@ -92,6 +103,7 @@ impl<'a> Profile<'a> {
                     (weight as f64 * exact.counted as f64 / exact.sampled.max(1) as f64).round()
                         as u64
                 });
+                self.count_of_all_events += count;
                 let own = sums.entry(thread).or_default();
                 add(self.weights[event].entry(node).or_default(), weight);
                 add(own.counts.entry(event).or_default(), weight);

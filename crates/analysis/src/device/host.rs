@@ -5,13 +5,12 @@ use std::collections::BinaryHeap;
 
 use hetscope_trace::Warning;
 use hetscope_trace::event::Call;
-use hetscope_trace::read::{ChunkLoader, Cursor, Visitor};
+use hetscope_trace::read::{ChunkLoader, Cursor, Process, Visitor};
 use hetscope_trace::role::Role;
 use rustc_hash::FxHashMap;
 
 use super::queues::Activity;
-use crate::layout::ProcessIndex;
-use crate::scan::Context;
+
 use crate::sites::{SiteIndex, Sites};
 
 /// At least so many of the latest launches are remembered. No driver queues as many.
@@ -98,15 +97,18 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     /// `devices` is by track, and has one for each queue.
-    pub fn new(context: &Context<'a>, index: ProcessIndex, devices: &[Option<u32>]) -> Host<'a> {
-        let (process, sites) = (context.layout.process(index), context.sites);
+    pub fn new(
+        process: &'a Process,
+        (sites, indices): (&'a Sites, &'a [SiteIndex]),
+        devices: &[Option<u32>],
+    ) -> Host<'a> {
         let cursor =
             |track: usize| Cursor::new(process, track, 0..process.tracks[track].chunks.len());
         let tracks = (0..devices.len()).filter(|&track| devices[track].is_none());
         let cursors: Vec<_> = tracks.map(cursor).collect();
         let calls = Calls {
             sites,
-            indices: sites.of_process(index as usize),
+            indices,
             launches: Default::default(),
             wait: None,
             longest: vec![None; devices.len()],

@@ -5,12 +5,10 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use hetscope_trace::Warning;
 use hetscope_trace::event::Call;
-use hetscope_trace::read::{ChunkLoader, Cursor, Visitor};
+use hetscope_trace::read::{ChunkLoader, Cursor, Process, Visitor};
 use hetscope_trace::record::MAX_ARGUMENTS;
 use hetscope_trace::role::Role;
 
-use crate::layout::ProcessIndex;
-use crate::scan::Context;
 use crate::sites::{SiteIndex, Sites};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,16 +79,15 @@ pub struct Activities<'a> {
 
 impl<'a> Activities<'a> {
     /// `devices` is by track, and has one for each queue.
-    pub fn new(context: &Context<'a>, index: ProcessIndex, devices: &[Option<u32>]) -> Self {
-        let (process, sites) = (context.layout.process(index), context.sites);
+    pub fn new(
+        process: &'a Process,
+        (sites, indices): (&'a Sites, &'a [SiteIndex]),
+        devices: &[Option<u32>],
+    ) -> Self {
         let queue = |track: usize| Queue {
             cursor: Cursor::new(process, track, 0..process.tracks[track].chunks.len()),
             next: Some(0),
-            ready: Ready {
-                sites,
-                indices: sites.of_process(index as usize),
-                activities: VecDeque::new(),
-            },
+            ready: Ready { sites, indices, activities: VecDeque::new() },
         };
         let tracks = (0..devices.len()).filter(|&track| devices[track].is_some());
         let (mut queues, mut loader) = (Vec::from_iter(tracks.map(queue)), ChunkLoader::default());

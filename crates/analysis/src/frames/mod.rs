@@ -96,7 +96,7 @@ fn row(frame: &Frame) -> FrameRow {
     }
 }
 
-fn stretch_name(kind: Stretch) -> &'static str {
+pub fn stretch_name(kind: Stretch) -> &'static str {
     ["submit", "command_buffer", "label", "pass", "draw"].get(kind.0 as usize).unwrap_or(&"other")
 }
 

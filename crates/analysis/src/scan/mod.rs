@@ -39,6 +39,7 @@ use crate::frames::work::GpuWork;
 use crate::gaps::Pauses;
 use crate::graph::Track;
 use crate::layout::{CommIndex, Layout, TrackIndex};
+use crate::ledger::Ledger;
 use crate::profile::{Profile, Recursion};
 use crate::report::{ProcessRow, UnfinishedCall};
 use crate::sites::{SiteIndex, Sites};
@@ -53,6 +54,7 @@ pub struct Context<'a> {
     pub selection: &'a Selection<'a>,
     pub spool: &'a Spool,
     pub channels: &'a Channels,
+    pub ledger: Option<&'a Ledger>,
 }
 
 /// The sums over all processes. Each process adds its own and frees them as it ends.

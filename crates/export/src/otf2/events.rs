@@ -73,7 +73,7 @@ pub fn write(
                 writer.put_at(time, &attributes, &Event::Enter { region: region(site) })?;
                 is_fork(site).then_some(Event::Fork { paradigm: paradigm::OPENMP, threads: 0 })
             }
-            stream::Event::Leave(site) => {
+            stream::Event::Leave(site, _) => {
                 if is_fork(site) {
                     writer.put_at(time, &none, &Event::Join { paradigm: paradigm::OPENMP })?;
                 }

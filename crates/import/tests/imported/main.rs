@@ -5,6 +5,7 @@
 mod cache;
 mod chrome;
 mod nsys;
+mod perf;
 mod pytorch;
 mod rocprof;
 mod sandbox;

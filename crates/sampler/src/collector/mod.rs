@@ -16,12 +16,13 @@ use rustc_hash::FxHashMap;
 use self::stacks::Stacks;
 use crate::arch::Registers;
 use crate::images::without_deleted;
+use crate::recorded::Finder;
 use crate::space::{Mapped, Space};
-use crate::{Batch, Event, procfs};
+use crate::{Batch, procfs};
 
 /// A thread's counts follow the news of its end.
 const AFTERLIFE_NS: u64 = 1_000_000_000;
-/// That of [`Event::CLOCK`].
+/// That of [`crate::Event::CLOCK`].
 pub const CLOCK_TRACK: TrackId = TrackId(1);
 
 /// A thread at one moment.
@@ -35,6 +36,8 @@ pub struct Snapshot<'a> {
     /// Those of its own code.
     pub registers: Option<Registers>,
     pub stack: &'a [u8],
+    /// Its stack's addresses, innermost first, for where there are no registers.
+    pub chain: &'a [u64],
 }
 
 #[derive(Clone, Default)]
@@ -79,9 +82,17 @@ pub struct Collector {
     stacks: Stacks,
     tracks: u32,
     numbered_threads: u32,
+    /// Whether its processes are another time's, so that `/proc` knows nothing of them.
+    is_recorded: bool,
 }
 
 impl Collector {
+    pub fn of_recording(finder: Finder) -> Collector {
+        let mut collector = Collector { is_recorded: true, ..Collector::default() };
+        collector.stacks.images.finder = Some(finder);
+        collector
+    }
+
     pub fn notice(&mut self, text: String) {
         self.batch.notices.push(text);
     }
@@ -91,7 +102,7 @@ impl Collector {
         self.stacks.images.begin_round();
     }
 
-    pub fn add_track(&mut self, event: Event) -> TrackId {
+    pub fn add_track(&mut self, event: impl ToString) -> TrackId {
         self.tracks += 1;
         let (id, name) = (TrackId(self.tracks), event.to_string().into_bytes().into());
         self.batch.definitions.push(Definition::Track(Track {
@@ -112,8 +123,9 @@ impl Collector {
 
     /// Launchers are no part of a job.
     pub fn is_wanted(&self, pid: u32) -> bool {
-        pid != std::process::id()
-            && !self.processes.get(&pid).is_some_and(|it| is_launcher(&it.executable))
+        self.is_recorded
+            || pid != std::process::id()
+                && !self.processes.get(&pid).is_some_and(|it| is_launcher(&it.executable))
     }
 
     /// Learns from `/proc` what a process runs, where the kernel's reports are missing.
@@ -141,7 +153,9 @@ impl Collector {
         let image = self.stacks.images.of_mapping(mapped);
         if process.executable.is_empty() {
             process.executable = without_deleted(mapped.path).into();
-            self.stacks.images.hold(image, pid);
+            if !self.is_recorded {
+                self.stacks.images.hold(image, pid);
+            }
         }
         process.space.map(mapped, image);
     }
@@ -149,6 +163,14 @@ impl Collector {
     /// Makes sure that a thread is known.
     pub fn meet(&mut self, pid: u32, tid: u32, time: u64) {
         if self.threads.get(&tid).is_none_or(|thread| thread.pid != pid) {
+            if self.is_recorded {
+                return self.add_thread(
+                    pid,
+                    tid,
+                    if pid == 0 { b"idle".into() } else { Vec::new() },
+                    time,
+                );
+            }
             if !self.has_process(pid) {
                 self.look_up(pid);
             }
@@ -212,6 +234,8 @@ impl Collector {
             return;
         };
         thread.tallies.entry(track).or_default().sampled += weight;
+        // No process has the id 0, so no other's memory is read.
+        let taken = &Snapshot { pid: if self.is_recorded { 0 } else { pid }, ..*taken };
         let stack = self.stacks.number(taken, &mut process.space, &mut self.batch.definitions);
         self.batch.samples.push((track, time, Point::Sample { thread: id, stack, weight }));
     }
@@ -235,8 +259,11 @@ impl Collector {
         self.is_wanted(self.threads.get(&tid)?.pid).then_some(())?;
         let thread = self.threads.get_mut(&tid)?;
         let executable = &self.processes.get(&thread.pid)?.executable;
+        // The kernel's own threads have no program.
+        let executable =
+            if self.is_recorded && executable.is_empty() { &thread.name } else { executable };
         // Within an `exec`, only its new name tells what it is.
-        if executable.is_empty() && is_launcher(&thread.name) {
+        if executable.is_empty() && !self.is_recorded && is_launcher(&thread.name) {
             return None;
         }
         let id = *thread.id.get_or_insert_with(|| {
@@ -245,7 +272,7 @@ impl Collector {
         });
         thread.time = thread.time.max(time);
         if !thread.is_defined {
-            thread.is_defined = !executable.is_empty();
+            thread.is_defined = !executable.is_empty() || self.is_recorded;
             let (pid, alive) = (thread.pid, thread.time);
             let (executable, name) = (executable.clone().into(), thread.name.clone().into());
             let sampled = Sampled { id, pid, tid, alive, executable, name };
@@ -303,6 +330,7 @@ fn scaled(count: u64, running_ns: u64, on_cpu_ns: u64) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Event;
 
     #[test]
     fn counts_of_events_that_took_turns_are_scaled_to_the_whole_time() {

@@ -43,6 +43,9 @@ impl Stacks {
         {
             self.push_mark(TRUNCATED_MODULE, out);
         }
+        if taken.registers.is_none() {
+            self.follow(taken.chain, space, out);
+        }
         let mut caller = StackId(0);
         for &place in self.places.iter().rev() {
             caller = match self.ids.get(&(caller, place)) {
@@ -62,6 +65,18 @@ impl Stacks {
     fn push_mark(&mut self, name: &[u8], out: &mut Vec<Definition>) {
         let index = self.images.index(name, 0);
         self.places.push(Place { module: self.images.code(index, 0, out).module, address: 0 });
+    }
+
+    /// All but the first are addresses to return to. Where frame pointers are missing, one leads nowhere.
+    fn follow(&mut self, chain: &[u64], space: &Space, out: &mut Vec<Definition>) {
+        for (depth, &address) in chain.iter().enumerate().take(MAX_DEPTH) {
+            let Some((image, offset)) = space.find(address.wrapping_sub((depth > 0).into())) else {
+                return self
+                    .push_mark(if depth == 0 { ANONYMOUS_MODULE } else { TRUNCATED_MODULE }, out);
+            };
+            let code = self.images.code(image, 0, out);
+            self.places.push(Place { module: code.module, address: code.address(offset) });
+        }
     }
 
     /// Returns whether it came to the outermost frame.

@@ -142,6 +142,7 @@ fn snapshot(mut fields: Fields<'_>, stamp: Stamp, flags: u32) -> Option<Snapshot
     let stack = fields.0.split_off(..room)?;
     let copied = if room == 0 { 0 } else { usize::try_from(fields.word()?).ok()? };
     Some(Snapshot {
+        chain: &[],
         pid: stamp.pid,
         tid: stamp.tid,
         time: stamp.time,

@@ -121,7 +121,8 @@ impl Timer {
                     collector.look_up(pid);
                 }
                 let (registers, weight, is_in_kernel) = (Some(registers), *weight, false);
-                let taken = Snapshot { pid, tid, time, weight, is_in_kernel, registers, stack };
+                let taken =
+                    Snapshot { pid, tid, time, weight, is_in_kernel, registers, stack, chain: &[] };
                 collector.sample(self.track, &taken);
                 self.has_sampled = true;
                 thread.is_held()

@@ -15,6 +15,7 @@ use super::chains::Chain;
 use super::requests::Requests;
 use crate::graph::{Channel, Envelope, Link, Mark, NO_CHANNEL};
 use crate::layout::{CommIndex, Job, ProcessIndex};
+use crate::ledger::{Ledger, Sent};
 use crate::sites::SiteIndex;
 use crate::traffic::{Flow, Traffic};
 
@@ -179,11 +180,26 @@ impl<'a> Rank<'a> {
         self.ends.len() as u32 - 1
     }
 
+    #[cold]
+    fn itemise(&self, ledger: &Ledger, track: usize, own: &End, tag: i32, bytes: u64) {
+        if let Some((comm, to)) = self.comms.get(&own.comm.into()).zip(own.rank) {
+            let (Current { site, start, end, .. }, first) =
+                (self.current, self.context.layout.tracks(self.process).start);
+            ledger.add_send(
+                first + track as u32,
+                Sent { site, start, end, to, comm: comm.index, tag, bytes },
+            );
+        }
+    }
+
     /// Adds a message's end to the track's current step. `handle` is 0 for a blocking call.
     #[inline(always)]
     fn start(&mut self, chain: &mut Chain, track: usize, transfer: Transfer, handle: u64) {
         let Transfer { is_send, tag, bytes, .. } = transfer;
         let index = self.end_of(is_send, transfer.comm, transfer.peer);
+        if let Some(ledger) = self.context.ledger.filter(|_| is_send) {
+            self.itemise(ledger, track, &self.ends[index as usize], tag, bytes);
+        }
         let (end, steps, start) =
             (&mut self.ends[index as usize], &mut chain.steps, self.current.start);
         let envelope = Envelope { channel: end.channel, tag: tag as u32 };
