@@ -12,6 +12,7 @@ mod headers;
 mod input;
 mod kernel;
 mod libraries;
+mod manual;
 mod output;
 mod power;
 mod presentation;
@@ -30,7 +31,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Trace a program on any number of ranks, with no rebuild, and say where its time went.
+/// Trace, profile and debug programs on CPUs, GPUs and many nodes, with no rebuild.
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
 struct Arguments {
@@ -56,6 +57,10 @@ enum Command {
     Headers(headers::Arguments),
     Libraries(libraries::Arguments),
     Eztrace(eztrace::Arguments),
+    Completions(manual::Completions),
+    /// Run by `cargo xtask package`.
+    #[command(hide = true)]
+    WriteManual(manual::Pages),
     /// Started by the agent on a job's other hosts.
     #[command(name = hetscope_trace::layout::NODE_COMMAND, hide = true)]
     KeepNode,
@@ -93,6 +98,8 @@ fn run() -> anyhow::Result<ExitCode> {
         Command::Debug(arguments) => debug::run(arguments),
         Command::RunLaunch(arguments) => debug::run_launch(&arguments),
         Command::Libraries(arguments) => libraries::run(&arguments),
+        Command::Completions(arguments) => manual::completions(arguments),
+        Command::WriteManual(arguments) => manual::pages(&arguments),
         Command::Power(arguments) => power::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::KeepNode => {

@@ -11,7 +11,11 @@ const AGENT: &str = "libhetscope-agent.so";
 
 /// Returns the path of the program.
 pub fn build() -> anyhow::Result<PathBuf> {
-    let mut cargo = crate::cargo(&["build", "--release", "--locked", "--package", "hetscope"]);
+    build_with(crate::cargo(&[]))
+}
+
+pub fn build_with(mut cargo: Command) -> anyhow::Result<PathBuf> {
+    cargo.args(["build", "--release", "--locked", "--package", "hetscope"]);
     cargo.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit());
     let messages: Vec<Value> =
         crate::output(&mut cargo)?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;

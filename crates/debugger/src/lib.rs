@@ -15,3 +15,8 @@ mod value;
 
 pub use self::error::Error;
 pub use self::session::{Machine, Program};
+
+/// Whether the text parses.
+pub fn is_expression(text: &str) -> bool {
+    expression::parse(text).is_ok()
+}

@@ -13,11 +13,12 @@ use crate::RecordError;
 
 /// Returns the path of a file that holds exactly `library`. `stem` is its name, without `.so`.
 pub fn install(stem: &str, library: &[u8]) -> Result<PathBuf, RecordError> {
-    let packaged = env::current_exe().ok().and_then(|program| {
-        let folder = program.parent()?.parent()?.join("lib");
-        check(&folder).ok().map(|()| folder.join(format!("{stem}.so")))
-    });
-    if let Some(path) = packaged.filter(|path| holds(path, library)) {
+    let prefix = env::current_exe().ok().and_then(|it| Some(it.parent()?.parent()?.to_owned()));
+    let folders =
+        prefix.iter().flat_map(|it| ["lib", "lib/hetscope"].map(|folder| it.join(folder)));
+    let mut packaged =
+        folders.filter(|it| check(it).is_ok()).map(|it| it.join(format!("{stem}.so")));
+    if let Some(path) = packaged.find(|path| holds(path, library)) {
         return Ok(path);
     }
 

@@ -48,7 +48,8 @@ impl Lab {
     }
 
     pub fn command(&self, line: &str) -> anyhow::Result<Command> {
-        let mut words = line.split_whitespace().map(|word| match word {
+        let words = shlex::split(line).context("a quote is not closed")?;
+        let mut words = words.iter().map(|word| match word.as_str() {
             "hetscope" => self.program.as_os_str(),
             _ => word.as_ref(),
         });
@@ -58,7 +59,7 @@ impl Lab {
         Ok(command)
     }
 
-    /// Runs words separated by spaces, in which `hetscope` is the build under test.
+    /// Runs words as a shell splits them, in which `hetscope` is the build under test.
     pub fn run(&self, line: &str) -> anyhow::Result<Ran> {
         process::run(&mut self.command(line)?)
     }
