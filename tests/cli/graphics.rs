@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::harness::{Ran, Report, Sandbox, marked};
 
 /// Each run has its own server, whose number it picks itself.
-const SCREEN: &str = "export VK_ICD_FILENAMES=/usr/share/vulkan/icd.d/lvp_icd.x86_64.json LP_NUM_THREADS=1 MESA_SHADER_CACHE_DISABLE=true
+pub const SCREEN: &str = "export VK_ICD_FILENAMES=/usr/share/vulkan/icd.d/lvp_icd.x86_64.json LP_NUM_THREADS=1 MESA_SHADER_CACHE_DISABLE=true
     mkfifo number; Xvfb -displayfd 9 -screen 0 640x520x24 -nolisten tcp -noreset 9>number >/dev/null 2>&1 &
     trap \"kill $!\" EXIT; read number < number; rm number; export DISPLAY=:$number;";
 

@@ -34,6 +34,7 @@ mod kernels;
 mod launchers;
 mod libraries;
 mod limits;
+mod manual;
 mod monitors;
 mod mpi;
 mod mpi_four;
