@@ -40,7 +40,7 @@ fn analyse(traces: &[PathBuf]) -> anyhow::Result<Vec<Report>> {
         let report = input::analyse(trace, &Filter::default())?;
         ensure!(
             report.duration_ns > 0,
-            "{} holds no calls, so it has no time to compare",
+            "{} holds no calls or timed samples, so it has no time to compare",
             trace.display()
         );
         // Other tools do not note the status.

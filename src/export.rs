@@ -12,8 +12,10 @@ use hetscope_export::{chrome, paje, parquet, perfetto, pprof, rows};
 use hetscope_sampler::Event;
 use hetscope_tables::{TABLES, Table, Tables};
 
+use hetscope_trace::read::Trace;
+
 use crate::selection::Selection;
-use crate::{input, output, values};
+use crate::{input, output};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -55,8 +57,8 @@ pub struct Arguments {
     table: Option<String>,
 
     /// Folded stacks of this event of `record --events`, in place of those of CPU time
-    #[arg(long, value_parser = values::event)]
-    event: Option<Event>,
+    #[arg(long)]
+    event: Option<String>,
 
     #[command(flatten)]
     selection: Selection,
@@ -123,6 +125,19 @@ fn refuse_input(trace: &Path, path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn refuse_empty(trace: &Trace) -> anyhow::Result<()> {
+    let instead = match trace.sources().any(|it| it.has_events()) {
+        true => " but samples, which `--format pprof` or `--format csv --table samples` writes",
+        false => "",
+    };
+    ensure!(
+        hetscope_export::has_timeline(trace),
+        "{} holds no events{instead}",
+        trace.folder.display()
+    );
+    Ok(())
+}
+
 fn write(
     path: Option<&Path>,
     contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -148,7 +163,7 @@ fn with_tables(
 pub fn otf2(folder: &Path, anchor: &Path) -> anyhow::Result<()> {
     refuse_input(folder, anchor)?;
     let (trace, sites, _files) = input::prepare(folder, true)?;
-    ensure!(trace.sources().any(|it| it.has_events()), "{} holds no events", folder.display());
+    refuse_empty(&trace)?;
     let warnings =
         input::with_bar(|bar| hetscope_export::otf2::write(&trace, &sites, anchor, bar))??;
     warnings.iter().for_each(|warning| output::warn(warning));
@@ -158,6 +173,7 @@ pub fn otf2(folder: &Path, anchor: &Path) -> anyhow::Result<()> {
 fn timeline(trace: &Path, path: Option<&Path>, format: Timeline) -> anyhow::Result<()> {
     let mut warnings = Vec::new();
     with_tables(trace, |tables, bar| {
+        refuse_empty(&tables.trace)?;
         write(path, |out| format(tables, out, bar).map(|all| warnings = all))
     })?;
     warnings.iter().for_each(|warning| output::warn(warning));
@@ -195,13 +211,20 @@ fn profile(folder: &Path, path: Option<&Path>, filter: &Filter) -> anyhow::Resul
 fn folded(
     folder: &Path,
     path: Option<&Path>,
-    event: Option<Event>,
+    event: Option<String>,
     filter: &Filter,
 ) -> anyhow::Result<()> {
     let (trace, sites, _files) = input::prepare(folder, filter.window.is_some())?;
     let event = event.map_or(Ok(cpu::CLOCK), |event| {
-        let known = sites.samples.events.iter().position(|name| *name == event.to_string());
-        known.with_context(|| format!("the trace lacks {event}; record with `--events {event}`"))
+        let (events, usual) =
+            (&sites.samples.events, Event::named(&event).map(|it| it.to_string()));
+        let known = events
+            .iter()
+            .position(|name| name.eq_ignore_ascii_case(&event) || Some(name) == usual.as_ref());
+        known.with_context(|| match usual {
+            Some(event) => format!("the trace lacks {event}; record with `--events {event}`"),
+            None => format!("the trace lacks {event}, and has {}", events.join(", ")),
+        })
     })?;
     let (stacks, damage) = cpu::folded(&trace, &sites.samples, event, filter);
     damage.iter().for_each(|warning| output::warn(&warning.to_string()));
@@ -209,6 +232,10 @@ fn folded(
         true if event != cpu::CLOCK && filter.is_empty() => {
             bail!("the trace has no stacks of that event")
         }
+        true if filter.is_empty() && sites.samples.events.len() > 1 => bail!(
+            "the trace has no samples of CPU time; give --event with one of {}",
+            sites.samples.events[1..].join(", ")
+        ),
         true => Err(lack_of_samples(folder, filter)),
         false => write(path, |out| {
             stacks.iter().try_for_each(|(stack, count)| writeln!(out, "{stack} {count}"))

@@ -14,14 +14,17 @@ use hetscope_trace::manifest::Manifest;
 use hetscope_trace::read::Trace;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-/// The trace in the current folder that was started last.
+/// The trace in the current folder that was started last, or failing that perf's.
 pub fn newest() -> anyhow::Result<PathBuf> {
     let entries = fs::read_dir(".").context("cannot list the current folder")?.flatten();
     let traces = entries.filter_map(|entry| {
         let path = PathBuf::from(entry.file_name());
         Some((Manifest::read(&path).ok()?.started_unix_ns, path))
     });
-    let newest = traces.max().map(|(_, path)| path);
+    let newest = traces
+        .max()
+        .map(|(_, path)| path)
+        .or(Some("perf.data".into()).filter(|it: &PathBuf| it.is_file()));
     newest
         .context("there is no trace here; name one, or make one with `hetscope record -- PROGRAM`")
 }

@@ -81,6 +81,14 @@ pub fn show(traces: &[TracePath], extras: Extras, output: &Output) -> anyhow::Re
 }
 
 fn write(traces: &[TracePath], extras: Extras, path: &Path) -> anyhow::Result<()> {
+    let is_page = path
+        .extension()
+        .is_some_and(|end| ["html", "htm"].iter().any(|it| end.eq_ignore_ascii_case(it)));
+    anyhow::ensure!(
+        is_page || !path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0),
+        "{} exists and is no page, so it may be an input; give --html a new file",
+        path.display()
+    );
     let alone = match (&extras.stalls, &extras.counters) {
         (Some(_), _) => "the stalls, the waves and their source",
         (_, Some(_)) => "each kernel's metrics",

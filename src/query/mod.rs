@@ -23,9 +23,11 @@ use crate::{input, output};
 #[command(after_help = format!("Tables:\n{}\nFor example:\n  hetscope query 'select name, sum(self_ns) from calls group by 1 order by 2 desc'", tables(false)))]
 pub struct Arguments {
     /// The trace's folder, or another tool's trace [default: the newest one here]
+    #[arg(allow_hyphen_values = true)]
     trace: Option<OsString>,
 
     /// SQLite's SELECT, or .schema [default: standard input, or a prompt]
+    #[arg(allow_hyphen_values = true)]
     sql: Option<String>,
 
     /// Write CSV, with a header
@@ -130,6 +132,11 @@ fn piped() -> anyhow::Result<String> {
 }
 
 pub fn run(Arguments { trace, sql, csv, json }: Arguments) -> anyhow::Result<ExitCode> {
+    // SQL may begin with a comment, which a line's end tells from an option.
+    let given = trace.iter().filter_map(|it| it.to_str()).chain(sql.as_deref());
+    if let Some(option) = { given }.find(|it| it.starts_with('-') && !it.contains('\n')) {
+        bail!("there is no option {option}; there are --csv and --json");
+    }
     let is_sql = |text: &str| {
         !Path::new(text).exists()
             && (text.contains(char::is_whitespace) || [".tables", ".schema"].contains(&text))

@@ -83,13 +83,20 @@ pub fn diff(page: &mut Page, diff: &Diff) {
     table(page, "Functions, by self time over all processes", &diff.functions);
     table(page, "Call sites", &diff.sites);
     table(page, "Kernels", &diff.kernels);
+    table(page, "Functions, by sampled CPU time", &diff.cpu);
 }
 
 fn table(page: &mut Page, title: &str, rows: &[Row]) {
     let Some(first) = rows.first() else { return };
     page.heading(title);
+    let has_calls = first.before_calls > 0 || first.after_calls > 0;
     let cells = |row: &Row| {
-        let relative = match (row.before_calls, row.after_calls) {
+        let amounts = if has_calls {
+            (row.before_calls, row.after_calls)
+        } else {
+            (row.change.before_ns, row.change.after_ns)
+        };
+        let relative = match amounts {
             (0, _) => "new".into(),
             (_, 0) => "gone".into(),
             _ => relative(row.change),
@@ -100,12 +107,14 @@ fn table(page: &mut Page, title: &str, rows: &[Row]) {
         };
         (row.location.iter().map(site).chain([kernel(&row.name)]))
             .chain(times(row.change))
-            .chain([relative, calls])
+            .chain([relative])
+            .chain(has_calls.then_some(calls))
             .collect()
     };
     let names = first.location.iter().map(|_| Name("site")).chain([Name("name")]);
     let columns: Vec<_> = names
-        .chain([Number("before"), Number("after"), Number("change"), Number(""), Extra("calls")])
+        .chain([Number("before"), Number("after"), Number("change"), Number("")])
+        .chain(has_calls.then_some(Extra("calls")))
         .collect();
     page.table(&columns, rows.iter().map(cells));
 }

@@ -158,7 +158,10 @@ pub fn report(page: &mut Page, report: &Report, is_filtered: bool) {
     page.sentence(&match is_filtered {
         true => format!(
             "The filters select {}; the run took {}",
-            counted(report.calls as usize, "call", "calls"),
+            match report.calls == 0 && report.samples > 0 {
+                true => counted(report.samples as usize, "sample", "samples"),
+                false => counted(report.calls as usize, "call", "calls"),
+            },
             duration(report.duration_ns)
         ),
         false => overview(report),

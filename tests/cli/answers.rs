@@ -159,3 +159,13 @@ fn a_diff_is_a_gate() {
     sandbox.run("hetscope diff a1 a2 b1").says(2, &["--vs"]);
     sandbox.run("hetscope diff a1 missing --fail-over 15%").says(2, &["error: missing"]);
 }
+
+#[test]
+fn a_main_thread_whose_waits_time_out_is_not_called_balanced() {
+    let (_, report) = Sandbox::with("impatient.c").record("pthread", "./impatient");
+    assert!(
+        report.0["verdict"].as_str().unwrap().contains("on conditions or semaphores"),
+        "{}",
+        report.0["verdict"]
+    );
+}

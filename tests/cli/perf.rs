@@ -84,3 +84,17 @@ fn a_file_that_is_cut_or_unfinished_keeps_its_samples() {
         .says(2, &["holds no samples", "damaged"]);
     sandbox.run("gzip -k t; hetscope report t.gz").says(2, &["gunzip"]);
 }
+
+#[test]
+fn samples_alone_compare_and_make_no_timeline() {
+    let sandbox = recorded("-o t -e cpu-clock:u");
+    sandbox.ok("perf record -q -F 500 -e cpu-clock:u -- ./stacks inlines");
+    let diff = sandbox.ok("hetscope diff t perf.data").stdout;
+    assert!(diff.lines().any(|it| it.contains(" leaf ") && it.ends_with("gone")), "{diff}");
+    for format in ["perfetto", "otf2"] {
+        sandbox
+            .run(&format!("hetscope export --format {format} -o out"))
+            .says(2, &["perf.data holds no events but samples"]);
+    }
+    sandbox.run("hetscope view t --html t").says(2, &["t exists and is no page"]);
+}

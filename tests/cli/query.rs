@@ -202,3 +202,22 @@ fn the_manual_has_every_column() {
         }
     }
 }
+
+#[test]
+fn an_events_samples_weigh_its_exact_count() {
+    let sandbox = Sandbox::with("layers.c");
+    let (_, report) = sandbox.record_with("-e page-faults", "./layers");
+    let threads = report.cpu("threads");
+    let sums = sandbox.sql_json(
+        "select thread, sum(weight) n from samples where event = 'page-faults' group by 1",
+    );
+    assert!(!sums.is_empty());
+    for sum in sums {
+        assert_eq!(
+            sum["n"],
+            threads.iter().find(|it| it["thread"] == sum["thread"]).unwrap()["counts"]["page-faults"]
+        );
+    }
+    assert_eq!(sandbox.ok("hetscope query $'-- why\\nselect 1 a' --csv").stdout, "a\n1\n");
+    sandbox.run("hetscope query t --jsn").says(2, &["no option --jsn"]);
+}

@@ -230,6 +230,7 @@ export interface Diff {
   functions: Change[];
   sites: Change[];
   kernels: Change[];
+  cpu: Change[];
   frames: Record<"mean" | "p50" | "p95" | "p99" | "slowest", Diff["duration"]> | null;
 }
 

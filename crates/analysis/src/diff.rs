@@ -18,6 +18,8 @@ pub struct Diff {
     pub functions: Vec<Row>,
     pub sites: Vec<Row>,
     pub kernels: Vec<Row>,
+    /// By sampled self time, if every run has samples. They have no calls.
+    pub cpu: Vec<Row>,
     /// Absent unless every run has some.
     pub frames: Option<FrameChanges>,
 }
@@ -212,6 +214,11 @@ pub fn compare(before: &[Report], after: &[Report]) -> Diff {
                 )
             });
             keyed.collect()
+        }),
+        cpu: rows(&runs, before.len(), |_, report| {
+            let sampled = report.cpu.iter().filter(|_| runs.iter().all(|it| it.cpu.is_some()));
+            let own = sampled.flat_map(|it| &it.functions).filter(|row| row.self_ns > 0);
+            own.map(|row| (&row.name, (&*row.name, None, 0, row.self_ns))).collect()
         }),
         kernels: rows(&runs, before.len(), |_, report| {
             report

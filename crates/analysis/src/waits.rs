@@ -26,6 +26,8 @@ const SHORTEST_PIECE_NS: u64 = 5_000;
 const HISTORY: usize = 16 + 2 * RUN_AHEAD;
 /// A track with less than this part of another's work before a site runs other code meanwhile.
 const SMALL_PART: u64 = 20;
+/// Programs give a wait at least so long before it times out.
+const LONG_NS: u64 = 1_000_000;
 const BATCH: usize = 24;
 /// How many causes each waiting site keeps apart.
 const TOP: usize = 8;
@@ -353,6 +355,16 @@ impl<'a> Waits<'a> {
         }
     }
 
+    /// A helper's timer says nothing, but a thread that the run lasts for has been idle.
+    #[cold]
+    fn timed_out(&mut self, track: TrackIndex, step: &Step) {
+        if self.graph.track(track).is_final && matches!(step.links.last(), Some(Link::Await { .. }))
+        {
+            let idle = &mut self.tracks[track as usize].idle_ns;
+            *idle = idle.saturating_add(step.end - step.start);
+        }
+    }
+
     #[inline(never)]
     fn add_up(&mut self, track: TrackIndex) {
         for wait in self.pasts[track as usize].recent.drain(..) {
@@ -422,6 +434,8 @@ impl Listener for Waits<'_> {
                 && c.source.at.track != track
         }) {
             self.waited(track, step, cause);
+        } else if step.end - step.start >= LONG_NS {
+            self.timed_out(track, step);
         }
     }
 

@@ -18,7 +18,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use hetscope_trace::definition::TrackKind;
-use hetscope_trace::read::Process;
+use hetscope_trace::read::{Process, Trace};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
@@ -43,6 +43,11 @@ fn kind(process: &Process, track: usize) -> Option<TrackKind> {
 /// All but a monitor's samples.
 fn tracks(process: &Process) -> impl Iterator<Item = usize> {
     (0..process.tracks.len()).filter(|&track| kind(process, track) != Some(TrackKind::Samples))
+}
+
+/// Whether it has anything that a timeline shows.
+pub fn has_timeline(trace: &Trace) -> bool {
+    stream::work(trace) > 0
 }
 
 fn process_name(process: &Process, is_monitor: bool) -> String {

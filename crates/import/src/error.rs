@@ -7,7 +7,7 @@ use hetscope_trace::TraceError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
-    #[error("{path}: {cause}")]
+    #[error("cannot read {path}: {cause}")]
     Read { path: PathBuf, cause: io::Error },
     #[error(
         "{path} is not a trace that hetscope reads; give the folder that `hetscope record` wrote, \

@@ -18,6 +18,12 @@ const PLAIN: [(&str, Function); 7] = [
     ("ceil", f64::ceil),
 ];
 
+fn number(context: &Context, index: usize) -> Result<Option<f64>> {
+    context.get(index).map_err(|_| {
+        Error::UserFunctionError("a mathematical function was given text; it takes numbers".into())
+    })
+}
+
 /// It interpolates between the two nearest values. With one argument it is the median.
 struct Percentile;
 
@@ -35,7 +41,7 @@ impl Aggregate<(Vec<f64>, f64), Option<f64>> for Percentile {
                 "a percentile takes at most 100 million values; select fewer".into(),
             ));
         }
-        context.get::<Option<f64>>(0).map(|value| values.extend(value))
+        number(context, 0).map(|value| values.extend(value))
     }
 
     fn finalize(&self, _: &mut Context, all: Option<(Vec<f64>, f64)>) -> Result<Option<f64>> {
@@ -57,7 +63,7 @@ impl Aggregate<[f64; 3], Option<f64>> for Deviation {
     }
 
     fn step(&self, context: &mut Context, [count, mean, squares]: &mut [f64; 3]) -> Result<()> {
-        if let Some(value) = context.get::<Option<f64>>(0)? {
+        if let Some(value) = number(context, 0)? {
             let difference = value - *mean;
             *count += 1.0;
             *mean += difference / *count;
@@ -75,7 +81,7 @@ impl Aggregate<[f64; 3], Option<f64>> for Deviation {
 
 pub fn add(connection: &Connection) -> Result<()> {
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
-    let number = |context: &Context, at| context.get::<Option<f64>>(at);
+
     for (name, function) in PLAIN {
         connection.create_scalar_function(name, 1, flags, move |it| {
             Ok(number(it, 0)?.map(function).filter(|it| it.is_finite()))

@@ -132,7 +132,7 @@ impl Database {
             if !statement.readonly() {
                 return Err(QueryError::NotReading);
             }
-            let names = Vec::from_iter(statement.column_names().into_iter().map(String::from));
+            let names = Vec::from_iter(statement.column_names().map(String::from));
             let mut rows = statement.query([]).map_err(failed)?;
             // Most mistakes show by the first row, and then nothing has been written.
             let mut next = rows.next().map_err(failed)?;

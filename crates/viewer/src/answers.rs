@@ -168,7 +168,7 @@ pub fn devices(report: &Report) -> Devices<'_> {
 pub fn diff(before: &Report, after: &Report) -> hetscope_analysis::diff::Diff {
     let mut diff =
         hetscope_analysis::diff::compare(std::slice::from_ref(before), std::slice::from_ref(after));
-    for rows in [&mut diff.functions, &mut diff.sites, &mut diff.kernels] {
+    for rows in [&mut diff.functions, &mut diff.sites, &mut diff.kernels, &mut diff.cpu] {
         rows.truncate(MAX_WAITS);
     }
     diff

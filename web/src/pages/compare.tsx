@@ -42,8 +42,12 @@ function Changes({ diff }: { diff: Diff }): JSX.Element {
       numbers<Change>("Change", (row) => row.change_ns, signed, true),
       numbers<Change>("Before", (row) => row.before_ns, format.duration),
       numbers<Change>("After", (row) => row.after_ns, format.duration),
-      numbers<Change>("Calls before", (row) => row.before_calls, format.count),
-      numbers<Change>("Calls after", (row) => row.after_calls, format.count),
+      ...(rows === diff.cpu
+        ? []
+        : [
+            numbers<Change>("Calls before", (row) => row.before_calls, format.count),
+            numbers<Change>("Calls after", (row) => row.after_calls, format.count),
+          ]),
     ];
     return (
       rows.length > 0 && [
@@ -70,6 +74,7 @@ function Changes({ diff }: { diff: Diff }): JSX.Element {
         table("function", diff.functions),
         table("site", diff.sites, texts("Site", format.site)),
         table("kernel", diff.kernels),
+        table("sampled function", diff.cpu),
       ]}
     </>
   );

@@ -54,5 +54,6 @@ pub fn folded(
             *lines.entry(line).or_default() += sum;
         }
     }
-    (lines.into_iter().map(|(line, sum)| (line, (sum.round() as u64).max(1))).collect(), damage)
+    let lines = lines.into_iter().filter(|it| it.1 > 0.0);
+    (lines.map(|(line, sum)| (line, (sum.round() as u64).max(1))).collect(), damage)
 }

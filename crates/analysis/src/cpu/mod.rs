@@ -13,6 +13,7 @@ use hetscope_trace::Warning;
 use hetscope_trace::definition::{CPU_TIME, TrackId, TrackKind};
 use hetscope_trace::event::Point;
 use hetscope_trace::read::Trace;
+use rustc_hash::FxHashMap;
 
 pub use self::code::{Code, Line, NodeIndex};
 pub use self::folded::folded;
@@ -80,16 +81,38 @@ impl Samples {
         mut show: impl FnMut(Sample),
     ) -> Vec<Warning> {
         let track = self.track(monitor, event);
+        // Samples say where a thread's events were, and its exact count how many.
+        let (counts, mut sums) =
+            (&trace.monitors[monitor].definitions.counts, FxHashMap::default());
+        let mut scaled = |thread, weight: u64| {
+            let Some(exact) =
+                track.filter(|_| event != CLOCK).and_then(|it| counts.get(&(thread, it)))
+            else {
+                return weight;
+            };
+            let share = |sum: u64| {
+                (u128::from(sum) * u128::from(exact.counted) / u128::from(exact.sampled.max(1)))
+                    as u64
+            };
+            let sum: &mut u64 = sums.entry(thread).or_default();
+            let before = std::mem::replace(sum, sum.saturating_add(weight));
+            share(*sum).saturating_sub(share(before))
+        };
         points::visit(
             &trace.monitors[monitor],
             |id| Some(id) == track,
             window,
             |time, point| {
-                if let Point::Sample { thread, stack, weight } = point
+                if let Point::Sample { thread: id, stack, weight } = point
                     && window.contains(&time)
-                    && let Some(&thread) = self.threads.indices[monitor].get(&thread)
+                    && let Some(&thread) = self.threads.indices[monitor].get(&id)
                 {
-                    show(Sample { thread, node: self.code.node(monitor, stack), time, weight });
+                    show(Sample {
+                        thread,
+                        node: self.code.node(monitor, stack),
+                        time,
+                        weight: scaled(id, weight),
+                    });
                 }
             },
         )

@@ -91,7 +91,7 @@ impl<'a> Profile<'a> {
                 *count += 1;
                 add(weight, sample.weight);
             }));
-            // Samples say where a thread's events were, and its exact count how many.
+
             let exact =
                 definitions.counts.values().filter(|it| it.track == track && event != CLOCK);
             let exact: FxHashMap<_, _> =
@@ -99,10 +99,6 @@ impl<'a> Profile<'a> {
             for ((thread, node), (count, weight)) in
                 weights.into_iter().filter(|it| is_chosen(it.0.0))
             {
-                let weight = exact.get(&thread).map_or(weight, |exact| {
-                    (weight as f64 * exact.counted as f64 / exact.sampled.max(1) as f64).round()
-                        as u64
-                });
                 self.count_of_all_events += count;
                 let own = sums.entry(thread).or_default();
                 add(self.weights[event].entry(node).or_default(), weight);

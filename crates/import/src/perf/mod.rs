@@ -136,6 +136,7 @@ pub fn convert(paths: &[PathBuf], folder: &Path, progress: &dyn Progress) -> Res
     let reading = file::read(&file, progress, &mut |record| _ = survey.add(record));
     let mut notices = notices(paths, &survey, reading);
     if survey.events.iter().all(|it| it.1.samples == 0) {
+        notices.extend(path.with_file_name("data.0").exists().then(|| "the folders of `perf record --threads` cannot be read; `perf inject` joins one into a file".into()));
         return Err(ImportError::NoSamples { path: path.clone(), notices });
     }
 

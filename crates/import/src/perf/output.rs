@@ -100,7 +100,7 @@ impl Output {
                 String::new()
             };
             notices.push(format!(
-                "the code of {}{more} has no names, since the files that ran are not here; `perf archive` brings them",
+                "the code of {}{more} has no names, since the files that ran are not here; `perf archive` brings them, and `touch -a` on the recording then has it read again",
                 missing[..missing.len().min(3)].join(", ")
             ));
         }
