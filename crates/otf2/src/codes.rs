@@ -7,7 +7,6 @@ pub mod paradigm {
     pub const OPENMP: u8 = 3;
     pub const MPI: u8 = 4;
     pub const CUDA: u8 = 5;
-    pub const MEASUREMENT: u8 = 6;
     pub const PTHREAD: u8 = 7;
     pub const OPENCL: u8 = 19;
     pub const NONE: u8 = 22;
