@@ -113,9 +113,8 @@ impl<'a> Layout<'a> {
     }
 
     pub fn kind(&self, track: TrackIndex) -> Option<TrackKind> {
-        let (owner, process) = (self.owner(track), self.process(self.owner(track)));
-        let id = process.tracks[(track - self.tracks(owner).start) as usize].id;
-        process.definitions.tracks.get(&id).map(|track| track.kind)
+        let owner = self.owner(track);
+        self.process(owner).kind((track - self.tracks(owner).start) as usize)
     }
 
     pub fn main_track(&self, process: ProcessIndex) -> Option<TrackIndex> {

@@ -25,10 +25,6 @@ pub struct Tracks {
     pub units: Vec<usize>,
 }
 
-fn kind(process: &Process, track: usize) -> Option<TrackKind> {
-    process.definitions.tracks.get(&process.tracks[track].id).map(|track| track.kind)
-}
-
 impl Tracks {
     pub fn new(trace: &Trace) -> Tracks {
         let mut tracks = Tracks { all: Vec::new(), counters: Vec::new(), units: Vec::new() };
@@ -36,7 +32,7 @@ impl Tracks {
         for (index, process) in trace.processes.iter().enumerate() {
             let (first, own) = (tracks.all.len(), 0..process.tracks.len());
             let is_thread =
-                |&at: &usize| matches!(kind(process, at), Some(TrackKind::Thread { .. }));
+                |&at: &usize| matches!(process.kind(at), Some(TrackKind::Thread { .. }));
             if !has_ranks {
                 tracks.units.extend(own.clone().filter(is_thread).map(|at| first + at));
             } else if process.definitions.rank.is_some() {
@@ -47,7 +43,7 @@ impl Tracks {
         }
         for (index, monitor) in trace.sources().enumerate().skip(trace.processes.len()) {
             let own =
-                (0..monitor.tracks.len()).filter(|&at| kind(monitor, at) == Some(TrackKind::Other));
+                (0..monitor.tracks.len()).filter(|&at| monitor.kind(at) == Some(TrackKind::Other));
             tracks.all.extend(own.map(|track| (index, track)));
             tracks.counters.extend(monitor.definitions.series.keys().map(|&id| (index, id)));
         }
@@ -207,7 +203,7 @@ fn lane_entries(timeline: &Timeline, processes: &mut Vec<ProcessEntry>) -> Vec<L
 fn track_name(process: &Process, track: usize) -> String {
     let defined = process.definitions.tracks.get(&process.tracks[track].id);
     let name = defined.map(|track| String::from_utf8_lossy(&track.name)).unwrap_or_default();
-    match kind(process, track) {
+    match process.kind(track) {
         Some(TrackKind::Thread { .. }) if process.main_track() == Some(track) => {
             "main thread".into()
         }
@@ -238,15 +234,13 @@ impl<'a> Layout<'a> {
                     rank: process.definitions.rank.map(|rank| rank.rank),
                     pid: process.definitions.info.as_ref().map_or(0, |info| info.pid),
                     thread: process.thread_id(at).unwrap_or(0),
-                    queue: match kind(process, at) {
+                    queue: match process.kind(at) {
                         Some(TrackKind::Queue { device, queue }) => Some(Queue { device, queue }),
                         _ => None,
                     },
                 },
-                lanes: index
-                    .lanes(number)
-                    .max((kind(process, at) != Some(TrackKind::Other)).into()),
-                is_helper: matches!(kind(process, at), Some(TrackKind::Thread { .. }))
+                lanes: index.lanes(number).max((process.kind(at) != Some(TrackKind::Other)).into()),
+                is_helper: matches!(process.kind(at), Some(TrackKind::Thread { .. }))
                     && !is_main
                     && index.lanes(number) > 0
                     && !index.has_users_calls(number),

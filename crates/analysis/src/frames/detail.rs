@@ -49,13 +49,7 @@ impl Visitor for Gatherer<'_> {
         } else {
             call.end > start_ns && call.end - start_ns <= duration_ns
         };
-        let thread = match self
-            .process
-            .definitions
-            .tracks
-            .get(&self.process.tracks[track].id)
-            .map(|it| it.kind)
-        {
+        let thread = match self.process.kind(track) {
             Some(TrackKind::Queue { queue, .. }) if is_work => Some(queue),
             _ => self.process.thread_id(track).map(Into::into),
         };

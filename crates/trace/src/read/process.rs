@@ -227,9 +227,14 @@ impl Process {
         self.path.extension() == Some(PACK_EXTENSION.as_ref())
     }
 
+    /// What the track with this index is, if its definition was stored.
+    pub fn kind(&self, track: usize) -> Option<TrackKind> {
+        Some(self.definitions.tracks.get(&self.tracks.get(track)?.id)?.kind)
+    }
+
     /// The kernel's id of the thread behind the track with this index.
     pub fn thread_id(&self, track: usize) -> Option<u32> {
-        match self.definitions.tracks.get(&self.tracks.get(track)?.id)?.kind {
+        match self.kind(track)? {
             TrackKind::Thread { tid, .. } | TrackKind::Handler { tid } => Some(tid),
             TrackKind::Queue { .. } | TrackKind::Other | TrackKind::Samples => None,
         }

@@ -67,8 +67,7 @@ impl Timeline<'_> {
         let mut seeker =
             Seeker { timeline: self, indices, wanted: (launch, !is_work), track: 0, found: None };
         let is_other_side = |&track: &usize| {
-            let defined = process.definitions.tracks.get(&process.tracks[all[track].1].id);
-            matches!(defined.map(|it| it.kind), Some(TrackKind::Queue { .. })) != is_work
+            matches!(process.kind(all[track].1), Some(TrackKind::Queue { .. })) != is_work
         };
         let own = all.partition_point(|it| it.0 < owner)..all.partition_point(|it| it.0 <= owner);
         let tracks: Vec<_> = own.filter(is_other_side).collect();
