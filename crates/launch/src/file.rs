@@ -1,17 +1,16 @@
 //! Reads a launch file. All that it finds keeps its line, for later messages.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeTable;
 
 use crate::LaunchError;
 use crate::error::Mistake;
-use crate::number::{Number, Type};
+use crate::keys::{Item, Keys, Lines};
+use crate::number::Type;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 pub const MAX_BUFFER_BYTES: u64 = 64 << 30;
@@ -60,142 +59,6 @@ pub struct LaunchFile {
     pub(crate) lds: (u32, usize),
     pub(crate) stack: Option<u32>,
     pub(crate) arguments: Vec<Argument>,
-}
-
-/// Where the lines start.
-struct Lines(Vec<usize>);
-
-#[derive(Clone, Copy)]
-struct Item<'a> {
-    key: &'static str,
-    value: &'a Spanned<DeValue<'a>>,
-    lines: &'a Lines,
-}
-
-struct Keys<'a> {
-    items: BTreeMap<&'static str, Item<'a>>,
-    line: usize,
-}
-
-impl Lines {
-    fn at(&self, offset: usize) -> usize {
-        self.0.partition_point(|&start| start <= offset)
-    }
-}
-
-impl<'a> Item<'a> {
-    fn line(self) -> usize {
-        self.lines.at(self.value.span().start)
-    }
-
-    fn mistake(self, problem: impl Into<String>) -> Mistake {
-        Mistake(self.line(), problem.into())
-    }
-
-    fn text(self) -> Result<&'a str, Mistake> {
-        self.value
-            .get_ref()
-            .as_str()
-            .map(str::trim)
-            .ok_or_else(|| self.mistake(format!("`{}` must be text in quotes", self.key)))
-    }
-
-    fn number(self) -> Result<Number, Mistake> {
-        let number = match self.value.get_ref() {
-            DeValue::Integer(it) => {
-                i128::from_str_radix(it.as_str(), it.radix()).ok().map(Number::Whole)
-            }
-            DeValue::Float(it) => it.as_str().parse().ok().map(Number::Real),
-            DeValue::Boolean(it) => Some(Number::Whole((*it).into())),
-            _ => None,
-        };
-        number.ok_or_else(|| {
-            self.mistake(format!("`{}` needs a number here, without quotes", self.key))
-        })
-    }
-
-    fn whole(self, least: u64, most: u64) -> Result<u64, Mistake> {
-        let whole = match self.number()? {
-            Number::Whole(whole) => u64::try_from(whole).ok(),
-            Number::Real(real) => Some(real as u64).filter(|&it| it as f64 == real),
-        };
-        whole.filter(|it| (least..=most).contains(it)).ok_or_else(|| {
-            self.mistake(format!("`{}` takes whole numbers from {least} to {most}", self.key))
-        })
-    }
-
-    /// One alone counts as a list of one.
-    fn list(self) -> Vec<Item<'a>> {
-        self.value
-            .get_ref()
-            .as_array()
-            .map_or(vec![self], |all| all.iter().map(|value| Item { value, ..self }).collect())
-    }
-
-    fn bytes(self, kind: Type) -> Result<Vec<u8>, Mistake> {
-        let one = |it: Item| kind.encode(it.number()?).map_err(|problem| it.mistake(problem));
-        let bytes = self.list().into_iter().map(one).collect::<Result<Vec<_>, _>>()?.concat();
-        if bytes.is_empty() {
-            Err(self.mistake(format!("`{}` is an empty list", self.key)))
-        } else {
-            Ok(bytes)
-        }
-    }
-
-    fn sizes(self, most: u32) -> Result<(Vec<u32>, usize), Mistake> {
-        let sizes = self
-            .list()
-            .into_iter()
-            .map(|it| it.whole(1, most.into()).map(|size| size as u32))
-            .collect::<Result<Vec<_>, _>>()?;
-        match sizes.len() {
-            1..=3 => Ok((sizes, self.line())),
-            count => {
-                Err(self
-                    .mistake(format!("`{}` has {count} sizes; give one, two or three", self.key)))
-            }
-        }
-    }
-}
-
-impl<'a> Keys<'a> {
-    fn of(
-        table: &'a DeTable<'a>,
-        line: usize,
-        known: &[&'static str],
-        lines: &'a Lines,
-    ) -> Result<Keys<'a>, Mistake> {
-        let mut items = BTreeMap::new();
-        for (name, value) in table {
-            let mistake = |problem: String| Mistake(lines.at(name.span().start), problem);
-            let Some(&key) = known.iter().find(|it| it.eq_ignore_ascii_case(name.get_ref())) else {
-                return Err(mistake(format!(
-                    "`{}` is unknown; the keys here are {}",
-                    name.get_ref(),
-                    known.join(", ")
-                )));
-            };
-            if items.insert(key, Item { key, value, lines }).is_some() {
-                return Err(mistake(format!(
-                    "`{key}` is there twice, in different letters; spell it one way"
-                )));
-            }
-        }
-        Ok(Keys { items, line })
-    }
-
-    fn get(&self, key: &str) -> Option<Item<'a>> {
-        self.items.get(key).copied()
-    }
-
-    fn need(&self, key: &str, example: &str) -> Result<Item<'a>, Mistake> {
-        self.get(key).ok_or_else(|| {
-            Mistake(
-                self.line,
-                format!("`{key}` is missing; add a line such as `{key} = {example}`"),
-            )
-        })
-    }
 }
 
 fn content(keys: &Keys, kind: Type) -> Result<(Content, usize), Mistake> {
@@ -319,8 +182,7 @@ impl LaunchFile {
     }
 
     fn parse(path: &Path, text: &str) -> Result<LaunchFile, Mistake> {
-        let lines =
-            Lines([0].into_iter().chain(text.match_indices('\n').map(|it| it.0 + 1)).collect());
+        let lines = Lines::of(text);
         let table = DeTable::parse(text).map_err(|error| {
             Mistake(
                 lines.at(error.span().map_or(0, |it| it.start)),

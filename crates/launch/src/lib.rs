@@ -4,6 +4,7 @@ mod arguments;
 mod error;
 mod file;
 mod image;
+mod keys;
 mod number;
 mod prepared;
 mod queued;
