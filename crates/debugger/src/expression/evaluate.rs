@@ -8,7 +8,7 @@ use super::Expression;
 use super::parse::ASSIGNING;
 use crate::code::types::{Scalar, Shape, Type};
 use crate::error::{Error, Result, meaningless};
-use crate::value::{Look, Number, Source, VIRTUAL, Value};
+use crate::value::{Look, Number, Source, VIRTUAL, Value, arithmetic, compare};
 
 fn truth(is_true: bool) -> Value {
     Value::whole(Type::scalar(Scalar::Bool, 1), is_true.into())
@@ -29,48 +29,6 @@ fn common(kinds: [&Type; 2]) -> Rc<Type> {
             Type::scalar(if is_unsigned { Scalar::Unsigned } else { Scalar::Signed }, bytes)
         }
     }
-}
-
-fn arithmetic(sign: &str, left: Number, right: Number) -> Result<Number> {
-    Ok(match (left, right, sign) {
-        (Number::Whole(_), Number::Whole(0), "/" | "%") => {
-            return meaningless("that divides by zero");
-        }
-        (Number::Whole(a), Number::Whole(b), _) => Number::Whole(match sign {
-            "+" => a.wrapping_add(b),
-            "-" => a.wrapping_sub(b),
-            "*" => a.wrapping_mul(b),
-            "/" => a.wrapping_div(b),
-            "%" => a.wrapping_rem(b),
-            "&" => a & b,
-            "|" => a | b,
-            "^" => a ^ b,
-            "<<" => a.unbounded_shl(b as u32),
-            _ => a.unbounded_shr(b as u32),
-        }),
-        (_, _, "+") => Number::Real(left.real() + right.real()),
-        (_, _, "-") => Number::Real(left.real() - right.real()),
-        (_, _, "*") => Number::Real(left.real() * right.real()),
-        (_, _, "/") => Number::Real(left.real() / right.real()),
-        _ => return meaningless(format!("`{sign}` takes whole numbers")),
-    })
-}
-
-fn compare(sign: &str, left: Number, right: Number) -> Option<bool> {
-    let order = match (left, right) {
-        (Number::Whole(a), Number::Whole(b)) => Some(a.cmp(&b)),
-        _ => left.real().partial_cmp(&right.real()),
-    };
-    let test = match sign {
-        "!=" => return Some(order.is_none_or(|it| it.is_ne())),
-        "==" => std::cmp::Ordering::is_eq,
-        "<" => std::cmp::Ordering::is_lt,
-        "<=" => std::cmp::Ordering::is_le,
-        ">" => std::cmp::Ordering::is_gt,
-        ">=" => std::cmp::Ordering::is_ge,
-        _ => return None,
-    };
-    Some(order.is_some_and(test))
 }
 
 /// In bytes, from an object to its base or back.

@@ -6,7 +6,7 @@ use gimli::{AttributeValue, Reader as _};
 use hetscope_dbgapi::Space;
 
 use super::location::{self, Machine};
-use super::{Call, Frame, OPTIMISED_OUT, Source, Stack, Value, View};
+use super::{Call, Frame, Number, OPTIMISED_OUT, Source, Stack, Value, View};
 use crate::code::dwarf::Die;
 use crate::code::names::Thing;
 use crate::code::types::{Link, Scalar, Shape, Type};
@@ -16,43 +16,6 @@ use crate::error::{Error, Result, meaningless};
 
 /// Of one value that is read as a whole.
 const MOST_BYTES: u64 = 1 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
-    Whole(i128),
-    Real(f64),
-}
-
-impl Number {
-    pub fn whole(self) -> i128 {
-        match self {
-            Number::Whole(number) => number,
-            Number::Real(number) => number as i128,
-        }
-    }
-
-    pub fn real(self) -> f64 {
-        match self {
-            Number::Whole(number) => number as f64,
-            Number::Real(number) => number,
-        }
-    }
-
-    /// Converted as C would.
-    pub fn to(self, kind: Rc<Type>) -> Value {
-        let bits = match (&kind.shape, kind.bytes) {
-            (Shape::Scalar(Scalar::Bool), _) => (self.real() != 0.0).into(),
-            (Shape::Scalar(Scalar::BrainFloat), _) => {
-                half::bf16::from_f64(self.real()).to_bits().into()
-            }
-            (Shape::Scalar(Scalar::Float), 2) => half::f16::from_f64(self.real()).to_bits().into(),
-            (Shape::Scalar(Scalar::Float), 4) => (self.real() as f32).to_bits().into(),
-            (Shape::Scalar(Scalar::Float), _) => self.real().to_bits().into(),
-            _ => self.whole(),
-        };
-        Value::whole(kind, bits)
-    }
-}
 
 /// With no wave, it can work out constants.
 pub struct Look<'a> {

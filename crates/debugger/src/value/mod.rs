@@ -2,9 +2,9 @@
 
 mod frames;
 mod item;
-
 mod location;
 mod look;
+mod number;
 mod show;
 mod view;
 
@@ -15,7 +15,8 @@ use hetscope_dbgapi::{Register, Space};
 pub use self::frames::{Call, Frame, Stack, Standing};
 pub use self::item::Item;
 pub use self::location::is_unplaced;
-pub use self::look::{Look, Number};
+pub use self::look::Look;
+pub use self::number::{Number, arithmetic, compare};
 pub use self::show::Format;
 pub use self::view::{View, address_text};
 use crate::code::types::{Member, Scalar, Shape, Type};
