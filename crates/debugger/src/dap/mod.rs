@@ -3,6 +3,7 @@
 mod breakpoints;
 mod inspect;
 mod launch;
+mod tree;
 mod wire;
 
 use std::io::Write;
@@ -44,7 +45,7 @@ struct Adapter<'a> {
     has_ended: bool,
     points: breakpoints::Groups,
     /// They hold until the program runs again.
-    handles: inspect::Handles,
+    handles: tree::Handles,
     /// What follows the response to the present request.
     events: Vec<(&'static str, Value)>,
 }
