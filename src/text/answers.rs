@@ -3,9 +3,9 @@
 use hetscope_analysis::report::{OWN_CODE, Report, WaitKind, WaitRow, Who};
 use hetscope_analysis::words::{self, duration, percent, site};
 
-use super::count;
 use super::page::Column::{Extra, Name, Number};
 use super::page::Page;
+use super::{count, place};
 
 /// Rows with less than this part of the run are shown only with `--all`.
 const SLIGHT: u64 = 200;
@@ -126,8 +126,7 @@ pub fn critical_path(page: &mut Page, report: &Report) {
             (None, None) if row.name == OWN_CODE => "code before the end".into(),
             (None, _) => words::kernel(&row.name),
         };
-        let place = row.location.site.as_ref().map_or(String::new(), |_| site(&row.location));
-        vec![what, place, duration(row.ns), percent(row.ns, path.length_ns)]
+        vec![what, place(&row.location), duration(row.ns), percent(row.ns, path.length_ns)]
     });
     page.table(&[Name("in"), Name("site"), Number("time"), Number("share")], rows);
 }

@@ -1,18 +1,14 @@
 //! The tables of devices, their work and their APIs' calls.
 
-use hetscope_analysis::report::{DeviceLoss, DeviceRow, Location, Report};
-use hetscope_analysis::words::{self, amount, bytes, duration, percent, shape, site};
+use hetscope_analysis::report::{DeviceLoss, DeviceRow, Report};
+use hetscope_analysis::words::{self, amount, bytes, duration, percent, shape};
 
-use super::count;
 use super::page::Column::{Extra, Name, Number};
 use super::page::Page;
+use super::{count, place};
 
 /// Rows with less than this part of the devices' time are shown only with `--all`.
 const SLIGHT: u64 = 200;
-
-fn place(location: &Location) -> String {
-    location.site.as_ref().map_or(String::new(), |_| site(location))
-}
 
 fn or_dash(text: Option<String>) -> String {
     text.unwrap_or("-".into())

@@ -1,17 +1,13 @@
 //! Frames: their figures, their list, and one in full.
 
 use hetscope_analysis::report::{
-    Bound, FrameCall, FrameDetail, FrameRow, FramesReport, GpuWorkRow, Location, Spread,
+    Bound, FrameCall, FrameDetail, FrameRow, FramesReport, GpuWorkRow, Spread,
 };
-use hetscope_analysis::words::{amount, bytes, duration, percent, site};
+use hetscope_analysis::words::{amount, bytes, duration, percent};
 
 use super::page::Column::{Extra, Name, Number};
 use super::page::Page;
-use super::{command_line, count, counted};
-
-fn place(location: &Location) -> String {
-    location.site.as_ref().map_or(String::new(), |_| site(location))
-}
+use super::{command_line, count, counted, place};
 
 fn bound(row: &FrameRow) -> &'static str {
     match row.bound {

@@ -14,7 +14,7 @@ mod resources;
 mod simulated;
 mod stalls;
 
-use hetscope_analysis::report::{Report, RunState};
+use hetscope_analysis::report::{Location, Report, RunState};
 use hetscope_analysis::words::{duration, site};
 use hetscope_trace::collection::{COUNTERS_FOLDER, THREAD_TRACES_FOLDER};
 use hetscope_trace::layout::CODE_FOLDER;
@@ -29,6 +29,11 @@ pub use self::stalls::stalls;
 /// A name from a trace must not be able to steer the terminal.
 pub fn printable(text: &str) -> String {
     text.chars().map(|letter| if letter.is_control() { '\u{fffd}' } else { letter }).collect()
+}
+
+/// For a table's cell, which stays empty where the site is unknown.
+fn place(location: &Location) -> String {
+    location.site.as_ref().map_or(String::new(), |_| site(location))
 }
 
 fn signed_duration(ns: i64) -> String {
