@@ -136,7 +136,7 @@ fn recording_that_distorts_the_run_names_the_option_that_helps() {
         0,
         &[
             "warning: recording distorted the run",
-            "`-t mpi,posixio,opencl,cuda,hip,hsa,openmp,compiler`",
+            "`-t mpi,posixio,opencl,cuda,hip,hsa,vulkan,opengl,d3d12,openmp,compiler`",
         ],
     );
 }
@@ -157,7 +157,9 @@ fn a_diff_is_a_gate() {
         serde_json::from_str(&sandbox.ok("hetscope diff a1 b1 --json").stdout).unwrap();
     assert!(json["duration"]["change_ns"].as_i64().unwrap() > 0);
     sandbox.run("hetscope diff a1 a2 b1").says(2, &["--vs"]);
-    sandbox.run("hetscope diff a1 missing --fail-over 15%").says(2, &["error: missing"]);
+    sandbox
+        .run("hetscope diff a1 missing --fail-over 15%")
+        .says(2, &["error: cannot read missing"]);
 }
 
 #[test]

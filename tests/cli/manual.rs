@@ -9,9 +9,9 @@ use crate::harness::Sandbox;
 /// In place of a browser, a GPU, and a program that is no part of the tests.
 const STAND_INS: &str = r#"
     hetscope() {
-        case "$*" in
+        case "$1 ${needs_gpu:-}" in
         view*) command hetscope "$@" --html view.html ;;
-        *--counters* | *--thread-trace*) command hetscope "${@:1:$#-1}" hetscope sim -- "${@: -1}" ;;
+        'record yes') command hetscope "${@:1:$#-1}" hetscope sim -- "${@: -1}" ;;
         *) command hetscope "$@" ;;
         esac
     }
@@ -19,10 +19,10 @@ const STAND_INS: &str = r#"
     mpirun() { mpirun.openmpi "$@"; }
 "#;
 
-const PLAIN: &str = "cc -g -pthread $SRC/locks.c -o locks; printf '#!/bin/sh\\nexec ./locks 100000' > app; chmod +x app;";
+const PLAIN: &str = "cc -g -pthread $SRC/locks.c -o locks; printf '#!/bin/sh\\nexec ./locks 2000000' > app; chmod +x app;";
 const TRACE: &str = "hetscope record -q -o first.trace --sample 5000 -- ./app;";
 const MPI: &str = "mpicc.openmpi -g $SRC/mpi_ring.c -o app;";
-const HIP: &str = "printf '#!/bin/sh\\nexec ./work usual' > app; chmod +x app;";
+const HIP: &str = "needs_gpu=yes; printf '#!/bin/sh\\nexec ./work usual' > app; chmod +x app;";
 
 /// A script that makes the files which a page's commands name.
 fn preparation(page: &str) -> String {
@@ -78,6 +78,7 @@ fn pages() -> Vec<(String, String)> {
 
 #[test]
 fn the_examples_run() {
+    let mut failures = Vec::new();
     // tests/installed runs that page's, with Slurm and SSH.
     for (page, text) in pages().iter().filter(|it| it.0 != "clusters") {
         let lines = commands(text).filter(|it| !is_synopsis(it) && !it.starts_with("cargo "));
@@ -93,9 +94,14 @@ fn the_examples_run() {
             })
             .collect();
         if !script.is_empty() {
-            Sandbox::with_hip().ok(&format!("{STAND_INS}\n{}\n{script}", preparation(page)));
+            let ran =
+                Sandbox::with_hip().run(&format!("{STAND_INS}\n{}\n{script}", preparation(page)));
+            failures.extend(
+                (!ran.status.success()).then(|| format!("{page}: {}\n{}", ran.status, ran.stderr)),
+            );
         }
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]

@@ -36,13 +36,9 @@ impl ExportError {
     }
 }
 
-fn kind(process: &Process, track: usize) -> Option<TrackKind> {
-    process.definitions.tracks.get(&process.tracks[track].id).map(|track| track.kind)
-}
-
 /// All but a monitor's samples.
 fn tracks(process: &Process) -> impl Iterator<Item = usize> {
-    (0..process.tracks.len()).filter(|&track| kind(process, track) != Some(TrackKind::Samples))
+    (0..process.tracks.len()).filter(|&track| process.kind(track) != Some(TrackKind::Samples))
 }
 
 /// Whether it has anything that a timeline shows.
@@ -68,7 +64,7 @@ fn track_name(process: &Process, track: usize) -> String {
             .get(&process.tracks[track].id)
             .map(|it| String::from_utf8_lossy(&it.name))
     };
-    match kind(process, track) {
+    match process.kind(track) {
         Some(TrackKind::Thread { .. }) if process.main_track() == Some(track) => {
             "main thread".into()
         }

@@ -96,7 +96,7 @@ fn define(tables: &Tables, format: &mut impl Format) -> io::Result<Vec<Vec<Track
             format.process(pid, &crate::process_name(process, source >= trace.processes.len()))?;
         }
         for at in crate::tracks(process) {
-            let is_thread = matches!(crate::kind(process, at), Some(TrackKind::Thread { .. }));
+            let is_thread = matches!(process.kind(at), Some(TrackKind::Thread { .. }));
             let is_main = is_thread && process.main_track() == Some(at);
             tracks[at] =
                 Track { pid, tid: if is_main { pid } else { ids.claim(process.thread_id(at)) } };

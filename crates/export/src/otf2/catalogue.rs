@@ -114,7 +114,7 @@ impl<'a> Catalogue<'a> {
             let (own, mut devices) =
                 (self.add_location_group(&name, location::PROCESS, node, NONE), BTreeMap::new());
             for track in crate::tracks(process) {
-                let (kind, group) = match crate::kind(process, track) {
+                let (kind, group) = match process.kind(track) {
                     Some(TrackKind::Queue { device, .. }) => {
                         let add = || {
                             self.add_location_group(
