@@ -77,7 +77,10 @@ impl Console {
         let mut failure = None;
         output::print(|out| match self.database.run(text, &mut *self.style.output(out)) {
             Err(QueryError::Output(cause)) => Err(cause),
-            other => Ok(failure = other.err()),
+            other => {
+                failure = other.err();
+                Ok(())
+            }
         })?;
         self.tables.take_warnings().iter().for_each(|warning| output::warn(warning));
         failure.map_or(Ok(()), |error| Err(error.into()))

@@ -1,6 +1,6 @@
 #!/bin/bash
 # remote.sh PACKAGES: follows docs/clusters.md with a real Slurm and a real SSH server, on a network of their own.
-set -euo pipefail
+set -Eeuo pipefail
 packages=$1 source=$(realpath "$(dirname "$0")/../..")
 [[ ${IS_APART:-} ]] || IS_APART=1 exec unshare --net --mount --uts --pid --fork --mount-proc --kill-child "$0" "$@"
 work=$(mktemp -d)
@@ -79,9 +79,9 @@ END
 # With no terminal here, it takes a second -t to get one there.
 ssh() { exec /usr/bin/ssh -q -t -F ssh_config "$@"; }
 eval "$(example SSH)" >view.out </dev/null &
-eventually grep -q token= view.out
+eventually grep -qs token= view.out
 url=$(grep -o 'http://[^[:space:]]*' view.out)
-has_report() { curl --silent --noproxy '*' "${url/\/?//api/report?}" | grep MPI_Send >/dev/null; }
+has_report() { curl --silent --noproxy '*' "${url%%\?*}api/report?${url#*\?}" | grep MPI_Send >/dev/null; }
 eventually has_report
 # The viewer goes with the connection.
 pkill -x ssh

@@ -5,6 +5,10 @@ use std::process::Command;
 use anyhow::{Context, ensure};
 
 pub fn install(packages: &[&str]) -> anyhow::Result<()> {
+    install_with(&[], packages)
+}
+
+pub fn install_with(options: &[&str], packages: &[&str]) -> anyhow::Result<()> {
     which::which("dpkg-query").with_context(|| {
         format!("this needs Debian or Ubuntu, to install: {}", packages.join(" "))
     })?;
@@ -17,7 +21,7 @@ pub fn install(packages: &[&str]) -> anyhow::Result<()> {
     let missing: Vec<&str> = packages.iter().filter(is_missing).copied().collect();
     if !missing.is_empty() {
         apt_get(&["update"])?;
-        apt_get(&[&["install", "--yes"], &missing[..]].concat())?;
+        apt_get(&[&["install", "--yes"], options, &missing[..]].concat())?;
     }
     Ok(())
 }

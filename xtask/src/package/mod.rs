@@ -78,23 +78,26 @@ pub fn run() -> anyhow::Result<()> {
 
 /// Installs and uses what [`run`] has made. It needs root.
 pub fn test() -> anyhow::Result<()> {
-    crate::packages::install(&[
-        "lintian",
-        "debootstrap",
-        "python3-venv",
-        "man-db",
-        "zsh",
-        "curl",
-        "openssh-server",
-        "openssh-client",
-        "slurmctld",
-        "slurmd",
-        "slurm-client",
-        "munge",
-        "openmpi-bin",
-        "libopenmpi-dev",
-        "iproute2",
-    ])?;
+    crate::packages::install_with(
+        &["--no-install-recommends"],
+        &[
+            "lintian",
+            "debootstrap",
+            "python3-venv",
+            "man-db",
+            "zsh",
+            "curl",
+            "openssh-server",
+            "openssh-client",
+            "slurmctld",
+            "slurmd",
+            "slurm-client",
+            "munge",
+            "openmpi-bin",
+            "libopenmpi-dev",
+            "iproute2",
+        ],
+    )?;
     for name in ["packages", "remote"] {
         let mut script =
             crate::without_package(crate::root().join(format!("tests/installed/{name}.sh")));

@@ -15,7 +15,7 @@ const COMPILER: &str = r#"#!/bin/sh
 tools=$(dirname "$0")
 root=$tools/x86_64-conda-linux-gnu/sysroot
 exec cc --sysroot="$root" -B"$root/usr/lib64" -L"$root/usr/lib64" -L"$root/lib64" \
-    -L"$(echo "$tools"/lib/gcc/*/*)" -L"$tools/lib" "$@" -s
+    -L"$(echo "$tools"/lib/gcc/*/*)" -L"$tools/lib" "$@" -Wl,--strip-all
 "#;
 
 fn tools() -> PathBuf {
