@@ -67,6 +67,7 @@ fn the_agent_exports_only_what_it_stands_in_for() {
             "ompt_start_tool",
             "eztrace_",
             "hetscope_annotate",
+            "hetscope_negotiate_layer",
             "__gmon_start__",
             "__asan_default_options",
         ];

@@ -379,7 +379,7 @@ mod tests {
             Some(0x40)
         }
         fn place(&mut self, space: Space, address: u64) -> Source {
-            Source::Memory(space, address + 0x7000)
+            Source::Memory(space, address.wrapping_add(0x7000))
         }
         fn address(&self, index: gimli::DebugAddrIndex) -> Option<u64> {
             Some(index.0 as u64 % 16)
