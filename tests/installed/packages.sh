@@ -1,6 +1,6 @@
 #!/bin/bash
-# packages.sh PACKAGES OLD_ROOT: installs hetscope in each way, outside the checkout, and uses it as an
-# ordinary user whose home is read-only, with spaces in the paths.
+# packages.sh PACKAGES OLD_ROOT clone|no-clone: installs hetscope in each way, outside the checkout, and uses it as
+# an ordinary user whose home is read-only, with spaces in the paths.
 set -Eeuo pipefail
 packages=$1 old_root=$2 source=$(realpath "$(dirname "$0")/../..")
 [[ ${IS_APART:-} ]] || IS_APART=1 exec unshare --mount --pid --fork --mount-proc --kill-child "$0" "$@"
@@ -9,13 +9,6 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 trap 'echo "failed at line $LINENO" >&2' ERR
 chmod 755 "$work"
 cd "$work"
-
-# It builds meanwhile, and without optimising: what is tested is that a clone builds, and that the one file is enough.
-git init --quiet --bare source.git
-git -C source.git fetch --quiet --update-shallow "$source" HEAD:refs/heads/main
-CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0 \
-    cargo install --quiet --locked --debug --root 'my cargo' --git "file://${work// /%20}/source.git" --branch main hetscope &
-installing=$!
 
 cc -O1 -g -pthread -o locks "$source/tests/programs/locks.c"
 mkdir 'my home'
@@ -83,6 +76,11 @@ for each in amd-dbgapi:amd-dbgapi/amd-dbgapi.h:amd_dbgapi_get_build_name hsa-amd
     chroot "$bare" /tmp/client
 done
 
+[[ $3 == clone ]] || exit 0
 echo 'cargo install, of the last commit'
-wait "$installing"
+git init --quiet --bare source.git
+git -C source.git fetch --quiet --update-shallow "$source" HEAD:refs/heads/main
+# Without optimising: what is tested is that a clone builds, and that the one file is enough.
+CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0 \
+    cargo install --quiet --locked --debug --root 'my cargo' --git "file://${work// /%20}/source.git" --branch main hetscope
 works "$work/my cargo/bin/hetscope"

@@ -44,6 +44,7 @@ for (const [kind, address] of [
       "Flame graph",
       "Power",
       "Source",
+      ...(kind === "served" ? ["SQL"] : []),
     ]);
     await page.getByRole("link", { name: "relax.c:4" }).click();
     await shows(page, ".file [aria-current=true]", "/* hot */");
@@ -53,7 +54,8 @@ for (const [kind, address] of [
     await press(page, "Hot lines");
     await becomes(() => first(page, "lines", "Line"), "relax.c:4");
     await press(page, "Threads");
-    await becomes(() => table(page, "threads", "Who", "Name"), [`thread ${report.cpu.threads[0].thread} relax`]);
+    // A sample may also fall on the thread that opens the trace's files.
+    await becomes(() => first(page, "threads", "Who", "Name"), `thread ${report.cpu.threads[0].thread} relax`);
     await press(page, "Functions");
     await page.getByRole("link", { name: "relax", exact: true }).click();
     await becomes(async () => (await texts(page, ".flame button:not(.dim)")).includes("relax"), true);

@@ -22,7 +22,11 @@ enum Task {
     /// Make a tarball, a wheel and Debian's packages for glibc 2.28 in target/packages, and lay out target/dist
     Package,
     /// As root: install those in each way, and use them
-    TestPackages,
+    TestPackages {
+        /// Leave out `cargo install --git`, which builds everything again
+        #[arg(long)]
+        no_clone: bool,
+    },
     /// Install what the tests need, then run the linters and the tests
     Test,
     /// Measure recording and reading beside EZTrace and uftrace
@@ -34,7 +38,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Dist => dist::build().map(drop),
         Task::Package => package::run(),
-        Task::TestPackages => package::test(),
+        Task::TestPackages { no_clone } => package::test(!no_clone),
         Task::Test => test::run(),
         Task::Bench(arguments) => bench::run(&arguments),
     }

@@ -77,7 +77,7 @@ pub fn run() -> anyhow::Result<()> {
 }
 
 /// Installs and uses what [`run`] has made. It needs root.
-pub fn test() -> anyhow::Result<()> {
+pub fn test(with_clone: bool) -> anyhow::Result<()> {
     crate::packages::install_with(
         &["--no-install-recommends"],
         &[
@@ -101,8 +101,12 @@ pub fn test() -> anyhow::Result<()> {
     for name in ["packages", "remote"] {
         let mut script =
             crate::without_package(crate::root().join(format!("tests/installed/{name}.sh")));
-        let status =
-            script.arg(out()).arg(portable::sysroot()).status().context("cannot start a test")?;
+        let status = script
+            .arg(out())
+            .arg(portable::sysroot())
+            .arg(if with_clone { "clone" } else { "no-clone" })
+            .status()
+            .context("cannot start a test")?;
         anyhow::ensure!(status.success(), "tests/installed/{name}.sh failed");
     }
     Ok(())
