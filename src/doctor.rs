@@ -9,15 +9,15 @@ use hetscope_sampler::Abilities;
 use hetscope_trace::layout::Api;
 use serde::Serialize;
 
+use crate::presentation::Brief;
 use crate::text::{self, Page, Style};
 use crate::{output, record, values};
 
 /// List what can be recorded on this machine, and how to enable the rest.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    presentation: Brief,
 
     /// Look for sensors in this folder in place of /sys
     #[arg(long, value_name = "DIR", default_value = "/sys", value_parser = values::folder)]
@@ -173,7 +173,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         .chain(samples())
         .chain(sensors(&arguments.sysfs));
     let diagnosis = Diagnosis { sources: sources.collect() };
-    if arguments.json {
+    if arguments.presentation.is_json() {
         return output::print_json(&diagnosis).map(|()| ExitCode::SUCCESS);
     }
     let mut page = Page::new(Style::Terminal { width: output::width(std::io::stdout()) }, None);

@@ -10,6 +10,7 @@ use hetscope_analysis::words::amount;
 use hetscope_power::Sensors;
 use serde::Serialize;
 
+use crate::presentation::Brief;
 use crate::text::Column::{Name, Number};
 use crate::text::{Page, Style};
 use crate::{output, values};
@@ -19,15 +20,16 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const PAUSE: Duration = Duration::from_secs(1);
 
 /// Show the machine's power, temperatures, clocks and load, each second.
+///
+/// JSON has one line for each reading.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Show one reading and end
     #[arg(long)]
     once: bool,
 
-    /// Print JSON, one line for each reading
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    presentation: Brief,
 
     /// Read this folder in place of /sys
     #[arg(long, value_name = "DIR", default_value = "/sys", value_parser = values::folder)]
@@ -75,7 +77,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             Some(Row { name: &sensor.name, value: value?, unit: sensor.unit, within })
         });
         let reading = Reading { sensors: rows.collect(), warnings: &warnings };
-        let text = match arguments.json {
+        let text = match arguments.presentation.is_json() {
             true => serde_json::to_string(&reading)? + "\n",
             false if list.is_empty() => String::new(),
             false if redraws => {

@@ -15,6 +15,30 @@ enum Format {
     Json,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum BriefFormat {
+    Text,
+    Json,
+}
+
+/// For a result too short to need a limit.
+#[derive(clap::Args)]
+pub struct Brief {
+    /// Text for people, or JSON
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: BriefFormat,
+
+    /// The same as `--format json`
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+}
+
+impl Brief {
+    pub fn is_json(&self) -> bool {
+        self.json || self.format == BriefFormat::Json
+    }
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Presentation {

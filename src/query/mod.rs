@@ -30,12 +30,16 @@ pub struct Arguments {
     #[arg(allow_hyphen_values = true)]
     sql: Option<String>,
 
-    /// Write CSV, with a header
-    #[arg(long, conflicts_with = "json")]
+    /// How the rows are written
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Style,
+
+    /// The same as `--format csv`
+    #[arg(long, conflicts_with_all = ["json", "format"])]
     csv: bool,
 
-    /// Write an array with an object for each row
-    #[arg(long)]
+    /// The same as `--format json`
+    #[arg(long, conflicts_with = "format")]
     json: bool,
 }
 
@@ -134,11 +138,11 @@ fn piped() -> anyhow::Result<String> {
     }
 }
 
-pub fn run(Arguments { trace, sql, csv, json }: Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(Arguments { trace, sql, format, csv, json }: Arguments) -> anyhow::Result<ExitCode> {
     // SQL may begin with a comment, which a line's end tells from an option.
     let given = trace.iter().filter_map(|it| it.to_str()).chain(sql.as_deref());
     if let Some(option) = { given }.find(|it| it.starts_with('-') && !it.contains('\n')) {
-        bail!("there is no option {option}; there are --csv and --json");
+        bail!("there is no option {option}; there are --format, --csv and --json");
     }
     let is_sql = |text: &str| {
         !Path::new(text).exists()
@@ -156,7 +160,7 @@ pub fn run(Arguments { trace, sql, csv, json }: Arguments) -> anyhow::Result<Exi
     } else if json {
         Style::Json
     } else {
-        Style::Text
+        format
     };
     let console = Console { database: Database::new(&tables, cancel.clone())?, tables, style };
     match sql {

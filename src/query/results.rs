@@ -8,10 +8,13 @@ use textwrap::core::display_width;
 
 use crate::text::printable;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Style {
+    /// A table
     Text,
+    /// With a header
     Csv,
+    /// An array with an object for each row
     Json,
 }
 

@@ -96,11 +96,15 @@ fn overview(report: &Report) -> String {
             counted(calls as usize, "call", "calls"),
             duration(report.duration_ns)
         ),
-        0 if report.samples > 0 || report.modules.is_empty() => format!(
-            "{} in {}{ending}",
-            counted(report.samples as usize, "CPU sample", "CPU samples"),
-            duration(report.duration_ns)
-        ),
+        0 if report.samples > 0 || report.modules.is_empty() => {
+            // perf may have sampled only events, such as page faults.
+            let (one, many) = match report.cpu.as_ref().is_some_and(|cpu| cpu.total_ns == 0) {
+                true => ("sample", "samples"),
+                false => ("CPU sample", "CPU samples"),
+            };
+            let samples = counted(report.samples as usize, one, many);
+            format!("{samples} in {}{ending}", duration(report.duration_ns))
+        }
         0 => format!("no calls of the modules {} were recorded{ending}", report.modules.join(", ")),
         calls => format!(
             "{} by {who} in {}{ending}",

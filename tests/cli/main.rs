@@ -4,6 +4,7 @@
 
 mod harness;
 
+mod agreement;
 mod annotations;
 mod answers;
 mod aqlprofile;

@@ -98,3 +98,9 @@ fn samples_alone_compare_and_make_no_timeline() {
     }
     sandbox.run("hetscope view t --html t").says(2, &["t exists and is no page"]);
 }
+
+#[test]
+fn samples_of_an_event_are_not_called_cpu_samples() {
+    let text = recorded("-o t -e page-faults/period=1/u").ok("hetscope report t").stdout;
+    assert!(text.contains(" samples in ") && !text.contains("CPU samples"), "{text}");
+}
