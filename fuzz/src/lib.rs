@@ -8,32 +8,32 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
-type Parser = fn(&Path, &[u8]);
+/// Says whether the input was accepted.
+type Parser = fn(&Path, &[u8]) -> bool;
 
 const PARSERS: [(&str, Parser); 11] = [
     ("trace", |path, _| traces::read(path)),
     ("import", |path, _| traces::import(path)),
     ("code", |path, _| {
-        _ = hetscope_kernel::Program::open(path, &Default::default()).map(|it| it.report(true))
+        hetscope_kernel::Program::open(path, &Default::default()).map(|it| it.report(true)).is_ok()
     }),
     ("sqtt", |path, _| {
-        _ = hetscope_sqtt::decode(
-            path,
-            &hetscope_sqtt::Options { with_waves: true, ..Default::default() },
-        )
+        let options = hetscope_sqtt::Options { with_waves: true, ..Default::default() };
+        hetscope_sqtt::decode(path, &options).is_ok()
     }),
     ("counters", |path, _| {
-        _ = hetscope_counters::report::read(&[path.into()], &Default::default())
+        hetscope_counters::report::read(&[path.into()], &Default::default()).is_ok()
     }),
-    ("definitions", |path, _| _ = hetscope_counters::Definitions::default().read(path)),
-    ("launch", |path, _| _ = hetscope_launch::LaunchFile::read(path)),
-    ("template", |path, _| _ = hetscope_record::template::read(path)),
-    ("sensors", |path, _| _ = hetscope_power::Sensors::find(path).read(Duration::from_secs(1))),
-    ("expression", |_, bytes| {
-        _ = hetscope_debugger::is_expression(&String::from_utf8_lossy(bytes))
+    ("definitions", |path, _| hetscope_counters::Definitions::default().read(path).is_ok()),
+    ("launch", |path, _| hetscope_launch::LaunchFile::read(path).is_ok()),
+    ("template", |path, _| hetscope_record::template::read(path).is_ok()),
+    ("sensors", |path, _| {
+        !hetscope_power::Sensors::find(path).read(Duration::from_secs(1)).is_empty()
     }),
+    ("expression", |_, bytes| hetscope_debugger::is_expression(&String::from_utf8_lossy(bytes))),
     ("name", |_, bytes| {
-        _ = hetscope_names::bare_name(&hetscope_names::shown_name(&String::from_utf8_lossy(bytes)))
+        let shown = hetscope_names::shown_name(&String::from_utf8_lossy(bytes));
+        !hetscope_names::bare_name(&shown).is_empty()
     }),
 ];
 
@@ -44,6 +44,9 @@ static CHOSEN: LazyLock<(Parser, PathBuf, PathBuf)> = LazyLock::new(|| {
         .iter()
         .find(|it| it.0 == name)
         .unwrap_or_else(|| panic!("the parsers are {:?}", PARSERS.map(|it| it.0)));
+    // Otherwise every input may stop at the same early error, and the run would look clean.
+    let sound = fs::read(&input).expect("run.sh copies it");
+    assert!(parser.1(whole.as_ref(), &sound), "{name} refuses {whole}; start from a sound input");
     (parser.1, input.into(), whole.into())
 });
 

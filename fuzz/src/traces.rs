@@ -24,8 +24,8 @@ pub fn sealed(bytes: &[u8]) -> Vec<u8> {
     [&out, rest].concat()
 }
 
-pub fn read(folder: &Path) {
-    let Ok(mut trace) = Trace::open(folder) else { return };
+pub fn read(folder: &Path) -> bool {
+    let Ok(mut trace) = Trace::open(folder) else { return false };
     hetscope_analysis::analyse(&mut trace, &Filter::default(), &());
     let sites = Sites::name(&mut trace);
     let tables = Tables::new(trace, sites);
@@ -34,13 +34,11 @@ pub fn read(folder: &Path) {
             table.columns.iter().for_each(|it| drop((it.get)(&tables, row)))
         });
     }
+    true
 }
 
-pub fn import(path: &Path) {
+pub fn import(path: &Path) -> bool {
     // A folder that cannot be made, so that nothing is kept.
-    if let Ok(opened) =
-        hetscope_import::open(path, &hetscope_import::Cache::at("/dev/null/none".as_ref()), &())
-    {
-        read(&opened.folder);
-    }
+    let cache = hetscope_import::Cache::at("/dev/null/none".as_ref());
+    hetscope_import::open(path, &cache, &()).is_ok_and(|opened| read(&opened.folder))
 }
