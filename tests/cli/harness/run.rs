@@ -46,7 +46,9 @@ impl Running {
     pub(super) fn start(mut command: Command, script: &str) -> Running {
         let output = TempDir::new().unwrap();
         let file = |name| File::create(output.path().join(name)).unwrap();
-        command.stdin(Stdio::null()).stdout(file("out")).stderr(file("err")).process_group(0);
+        // MPICH's launcher passes on the end of its input, and dies of SIGPIPE if the ranks have ended first.
+        let input = if script.contains("mpirun.mpich") { Stdio::piped() } else { Stdio::null() };
+        command.stdin(input).stdout(file("out")).stderr(file("err")).process_group(0);
         Running { child: command.spawn().unwrap(), script: script.into(), output }
     }
 
