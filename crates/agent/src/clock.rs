@@ -28,9 +28,21 @@ pub fn steady_ns() -> u64 {
 
 /// Reads `inner` between two readings of `outer`, and keeps the try that was least interrupted.
 pub fn together(outer: impl Fn() -> u64, inner: impl Fn() -> u64) -> (u64, u64) {
-    let tries = [(); 3].map(|()| (outer(), inner(), outer()));
-    let best = tries.into_iter().min_by_key(|(before, _, after)| after.wrapping_sub(*before));
-    best.map_or((0, 0), |(before, inner, after)| (before.midpoint(after), inner))
+    // Some tens of microseconds, in ticks or nanoseconds.
+    const UNDISTURBED: u64 = 100_000;
+    // A clock that another process serves can be late several times in a row on a busy machine.
+    const MOST_TRIES: usize = 24;
+    let (mut narrowest, mut best) = (u64::MAX, (0, 0));
+    for tried in 1..=MOST_TRIES {
+        let (before, inner, after) = (outer(), inner(), outer());
+        if after.wrapping_sub(before) <= narrowest {
+            (narrowest, best) = (after.wrapping_sub(before), (before.midpoint(after), inner));
+        }
+        if tried >= 3 && narrowest <= UNDISTURBED {
+            break;
+        }
+    }
+    best
 }
 
 pub fn point() -> ClockPoint {
@@ -64,4 +76,18 @@ pub fn choose(scratch: &mut [u8]) -> u64 {
     let namespace = crc32fast::hash(system::read_link(c"/proc/self/ns/time", scratch));
     let host = crc32fast::hash(rustix::system::uname().nodename().to_bytes());
     hetscope_trace::layout::clock_domain([boot, host, namespace], uses_cycles)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn late_answers_in_a_row_do_not_move_a_point() {
+        let (now, asked) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
+        let inner = || {
+            asked.set(asked.get() + 1);
+            now.replace(now.get() + if asked.get() <= 10 { 2_000_000 } else { 100 })
+        };
+        assert_eq!(super::together(|| now.get(), inner), (20_000_050, 20_000_000));
+        assert_eq!(asked.get(), 11);
+    }
 }
